@@ -1,0 +1,90 @@
+"""The answer for one applicant. Its JSON form is what the service returns and records."""
+
+from typing import Any, Literal, TypeAlias
+
+import msgspec
+from msgspec import Struct
+
+from loantree.column import Level, Value
+
+Verdict: TypeAlias = Literal["approved", "declined", "referred", "incomplete"]
+Side: TypeAlias = Literal["low", "high", "category", "code", "blank", "other"]
+
+
+class Step(Struct, frozen=True, omit_defaults=True):
+    """One question as this applicant answered it.
+
+    `threshold` is a number for a comparison, the categories for `in`, and the code for `is`
+    (None for a blank). `knockout` names the rule, when the question is one.
+    """
+
+    feature: str
+    operator: str
+    threshold: float | Level | tuple[str, ...]
+    value: Value
+    text: str
+    knockout: str | None = None
+
+
+class Reason(Struct, frozen=True, omit_defaults=True):
+    """`side` says how the applicant misses an approval, and `limit` where that approval starts."""
+
+    feature: str
+    code: str
+    text: str
+    side: Side
+    limit: float | None = None
+    hmda_code: int | None = None
+    knockout: bool = False
+
+
+class Suggestion(Struct, frozen=True):
+    """Changes that are approved when sent back as they stand."""
+
+    changes: dict[str, float | str]
+    text: str
+
+
+class Offer(Struct, frozen=True):
+    """The largest smaller amount that would be approved, and the days to accept it."""
+
+    feature: str
+    amount: float
+    days: int
+
+
+class Leaf(Struct, frozen=True):
+    """Where the walk ended, with the real training rows behind its probability."""
+
+    number: int
+    rows: int
+    good: int
+
+
+class ModelName(Struct, frozen=True):
+    version: str
+
+
+class Decision(Struct, frozen=True):
+    """`missing` lists the blanks that held the decision up; `referral` says why it was referred.
+
+    `reasons` are given for a decline, and for a referral from the grey band, where a reviewer's
+    denial must cite them.
+    """
+
+    model: ModelName
+    decision: Verdict
+    probability: float | None
+    explanation: str
+    path: list[Step]
+    leaf: Leaf | None
+    reasons: list[Reason]
+    would_approve_if: list[Suggestion]
+    counteroffer: Offer | None
+    missing: list[str]
+    referral: Literal["unseen_category", "out_of_range", "missing", "grey_band"] | None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The answer as plain JSON values."""
+        answer: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
+        return answer

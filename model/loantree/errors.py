@@ -1,0 +1,42 @@
+"""The one family of errors. Each message is fit to show to the person who caused it."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+
+
+class LoantreeError(Exception):
+    """Something that the caller can put right."""
+
+
+class DataError(LoantreeError):
+    """A table that cannot be read or trained on."""
+
+
+class PolicyError(LoantreeError):
+    """A policy or setting that is malformed, contradicts itself or does not fit the data."""
+
+
+class ModelError(LoantreeError):
+    """A model that cannot be loaded, saved or used."""
+
+
+class BadValueError(LoantreeError):
+    """One value that does not fit its input. The message follows the input's name."""
+
+
+class InvalidApplicantError(LoantreeError):
+    """An applicant who cannot be decided. `fields` maps each bad field to what is wrong."""
+
+    def __init__(self, fields: Mapping[str, str]) -> None:
+        super().__init__(dict(fields))
+        self.fields = dict(fields)
+
+    def __str__(self) -> str:
+        return "; ".join(f"{name}: {problem}" for name, problem in self.fields.items())
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A hint to append to a message, or nothing when no known name is close."""
+    spellings = {candidate.casefold(): candidate for candidate in known}
+    close = get_close_matches(name[:200].strip().casefold(), spellings, n=1)
+    return f"; did you mean {spellings[close[0]]!r}?" if close else ""

@@ -1,0 +1,177 @@
+"""The tables of a policy file, one class each."""
+
+from collections.abc import Mapping
+from typing import Annotated, Literal, TypeAlias, TypeVar
+
+from msgspec import Meta, field
+
+from loantree.column import Floats
+from loantree.policy.lender import Lender, Letters
+from loantree.policy.section import Number, Positive, Section, Share, Text
+
+Label: TypeAlias = str | bool | int | float
+Source: TypeAlias = Literal["applicant", "own_records", "credit_report", "credit_score", "third_party"]
+HmdaCode: TypeAlias = Annotated[int, Meta(ge=1, le=9)]
+Amount = TypeVar("Amount", float, Floats)
+
+RATIO_SCALE = 1e9
+"""Ratios are rounded to nine decimals, so that (0.1 + 0.2) / 1 is on the same side as 0.3."""
+
+
+class Outcome(Section, frozen=True):
+    """The column to learn from: past decisions (`approve`) or repayment (`repaid`)."""
+
+    column: str
+    approve: tuple[Label, ...] = ()
+    repaid: tuple[Label, ...] = ()
+    bad: tuple[Label, ...] = ()
+    ignore: tuple[Label, ...] = ()
+
+    def __post_init__(self) -> None:
+        if len(self.given("approve", "repaid")) != 1:
+            raise ValueError("give either approve (past decisions) or repaid (repayment)")
+
+    @property
+    def good(self) -> tuple[Label, ...]:
+        return self.approve or self.repaid
+
+
+class Data(Section, frozen=True):
+    """How to read the file, and the columns to leave out."""
+
+    drop: tuple[str, ...] = ()
+    date: str | None = None
+    decimal: Literal[".", ","] | None = None
+    sheet: str | None = None
+
+
+class Growth(Section, frozen=True):
+    """How the tree is grown. A limit that is not given is the method's to choose."""
+
+    method: Literal["search", "cart"] = "search"
+    criterion: Literal["gini", "entropy"] = "gini"
+    max_depth: Annotated[int, Meta(ge=1, le=32)] | None = None
+    max_leaves: Annotated[int, Meta(ge=2, le=1024)] | None = None
+    min_leaf: Annotated[int, Meta(ge=1)] | None = None
+
+
+class Cutoff(Section, frozen=True):
+    """One way to set the cutoff. Probabilities in `grey_band`, low end included, are referred."""
+
+    probability: Share | None = None
+    approval_rate: Share | None = None
+    max_bad_rate: Share | None = None
+    cost_ratio: Positive | None = None
+    grey_band: tuple[Share, Share] | None = None
+
+    def __post_init__(self) -> None:
+        ways = self.given("probability", "approval_rate", "max_bad_rate", "cost_ratio")
+        if len(ways) > 1:
+            raise ValueError(f"give only one of {' and '.join(ways)}")
+        if self.grey_band and self.grey_band[0] >= self.grey_band[1]:
+            raise ValueError("grey_band must be [low, high], with low below high")
+
+
+class Terms(Section, frozen=True):
+    """What the lender says about one input."""
+
+    label: Text | None = None
+    unit: Text | None = None
+    type: Literal["number", "category"] | None = None
+    direction: Literal["higher", "lower", "none"] | None = None
+    min: Number | None = None
+    max: Number | None = None
+    step: Positive | None = None
+    codes: dict[str, Text] | None = None
+    blank: Text | None = None
+    source: Source | None = None
+    fixed: bool = False
+    keep: Text | None = None
+    reason: Text | None = None
+    reason_low: Text | None = None
+    reason_high: Text | None = None
+    reason_code: Text | None = None
+    hmda_code: HmdaCode | None = None
+
+    def __post_init__(self) -> None:
+        if self.min is not None and self.max is not None and self.min >= self.max:
+            raise ValueError("min must be below max")
+
+
+class Ratio(Terms, frozen=True, kw_only=True):
+    """A weighted sum of inputs over one input."""
+
+    sum: Annotated[dict[str, Number], Meta(min_length=1, max_length=6)]
+    over: str
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if stray := self.given("type", "min", "max", "step", "codes", "blank", "source", "keep"):
+            raise ValueError(f"a ratio has no {stray[0]}: state it for the ratio's inputs")
+        if self.fixed:
+            raise ValueError("a ratio changes through its inputs: mark those as fixed")
+        if not all(self.sum.values()):
+            raise ValueError("a weight in sum is zero: remove that input")
+
+    @property
+    def operands(self) -> list[str]:
+        return sorted({*self.sum, self.over})
+
+    def of(self, numbers: Mapping[str, Amount]) -> Amount:
+        """The ratio for one applicant or for whole columns. The divisor must not be zero."""
+        first, *rest = (weight * numbers[name] for name, weight in sorted(self.sum.items()))
+        for term in rest:
+            first = first + term
+        return (first / numbers[self.over] * RATIO_SCALE + 0.5) // 1 / RATIO_SCALE
+
+
+class Knockout(Section, frozen=True):
+    """A rule that declines before the tree is asked. It tests one input or ratio."""
+
+    name: Text
+    input: str
+    below: Number | None = None
+    at_most: Number | None = None
+    above: Number | None = None
+    at_least: Number | None = None
+    one_of: tuple[Label, ...] = ()
+    reason_code: Text | None = None
+    hmda_code: HmdaCode | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.given("below", "at_most", "above", "at_least", "one_of")) != 1:
+            raise ValueError("give exactly one of below, at_most, above, at_least and one_of")
+
+    @property
+    def comparison(self) -> tuple[str, float] | None:
+        """The operator and limit on which a numeric rule fires."""
+        limits = {"<": self.below, "<=": self.at_most, ">": self.above, ">=": self.at_least}
+        return next(((sign, limit) for sign, limit in limits.items() if limit is not None), None)
+
+
+class Counteroffer(Section, frozen=True):
+    """Offer a smaller `input` (the loan amount), down to `minimum`, open for `days`."""
+
+    input: str
+    minimum: Positive
+    days: Annotated[int, Meta(ge=1, le=90)]
+
+
+class Policy(Section, frozen=True):
+    """`sample` marks a made-up lender: its letters say so, and a real model replaces it."""
+
+    outcome: Outcome
+    sample: bool = False
+    data: Data = field(default_factory=Data)
+    tree: Growth = field(default_factory=Growth)
+    cutoff: Cutoff = field(default_factory=Cutoff)
+    inputs: dict[str, Terms] = {}
+    ratios: dict[str, Ratio] = {}
+    knockouts: tuple[Knockout, ...] = ()
+    counteroffer: Counteroffer | None = None
+    lender: Lender = field(default_factory=Lender)
+    letters: Letters = field(default_factory=Letters)
+
+    def terms(self, name: str) -> Terms:
+        """What the policy says about an input or ratio, which may be nothing."""
+        return self.ratios.get(name) or self.inputs.get(name) or Terms()
