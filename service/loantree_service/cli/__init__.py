@@ -1,0 +1,39 @@
+"""The `loantree` command. Each public module here holds the `command` of the same name.
+
+A module is imported only when its command runs, so `serve` never loads the trainer and `train`
+never loads the web stack.
+"""
+
+import importlib
+import pkgutil
+from typing import Any
+
+import click
+
+from loantree.errors import LoantreeError
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        modules = pkgutil.iter_modules(__path__)
+        return sorted(module.name for module in modules if not module.name.startswith("_"))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader has gone
+        except (LoantreeError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="loantree")
+def main() -> None:
+    """Explainable loan decisions from one decision tree."""
