@@ -1,0 +1,1 @@
+"""Adverse-action notices: what they say, how they look, and their record."""
