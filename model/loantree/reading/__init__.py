@@ -1,0 +1,1 @@
+"""From files and single values to typed columns, through one parser."""

@@ -1,0 +1,196 @@
+"""CSV and its kin, plain or compressed, as batches of text cells."""
+
+import csv
+import io
+import lzma
+import re
+import zipfile
+from collections import deque
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from loantree.errors import DataError
+from loantree.reading.layout import HEAD_ROWS, find_header, usual_width
+from loantree.reading.names import tidy_names
+from loantree.reading.table import Table, counted
+
+LONGEST_ROW = 1 << 20
+"""In bytes. Also the size of the blocks that Arrow parses."""
+
+_BLOCKS_IN_BATCH = 16
+_SEPARATORS = "\t;|,"
+_NOT_UTF8 = "is not UTF-8 text; save the file as 'CSV UTF-8', xlsx or Parquet"
+_TOO_LONG = "a row is longer than 1 MiB, or a quote is never closed"
+
+
+class _Header(NamedTuple):
+    separator: str
+    names: list[str]
+    titles: int
+    lines: int
+    size: int
+    """Bytes up to the first row of data."""
+
+
+def read_delimited(path: Path) -> Iterator[Table]:
+    """At least one batch. A ragged row is kept, padded or with its surplus in its last cell."""
+    piped = None if path.is_file() else path.read_bytes()
+    with ExitStack() as stack:
+        header = _read_header(_open(path, piped, stack).read(LONGEST_ROW))
+        stream = _open(path, piped, stack)
+        stream.read(header.size)
+        notes = [f"Skipped {counted(header.titles, 'line')} above the header."] * bool(
+            header.titles
+        )
+        for frame, ragged in _batches(stream, header):
+            yield Table(frame, notes, header.separator, ragged, from_file=True)
+            notes = []
+
+
+def _open(path: Path, piped: bytes | None, stack: ExitStack) -> Any:
+    if piped is not None:
+        return pa.BufferReader(piped)
+    suffix = path.suffix.lower()
+    if suffix == ".xz":
+        return stack.enter_context(lzma.open(path))
+    if suffix != ".zip":
+        codec = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(suffix)
+        return pa.input_stream(str(path), compression=codec)
+    archive = stack.enter_context(zipfile.ZipFile(path))
+    members = [name for name in archive.namelist() if not name.endswith("/")]
+    members = [name for name in members if not Path(name).name.startswith(".")]
+    if len(members) != 1:
+        raise DataError(f"the archive holds {len(members)} files; unpack the one to read")
+    return stack.enter_context(archive.open(members[0]))
+
+
+def _read_header(head: bytes) -> _Header:
+    lines = head.splitlines(keepends=True)
+    if len(head) == LONGEST_ROW and not (lines := lines[:-1]):
+        raise DataError(f"line 1: {_TOO_LONG}")
+    text = []
+    for number, line in enumerate(lines[: HEAD_ROWS * 10], 1):
+        try:
+            text.append(line.decode("utf-8-sig"))
+        except UnicodeDecodeError:
+            raise DataError(f"line {number} {_NOT_UTF8}") from None
+    records = {separator: _records(text, separator) for separator in _SEPARATORS}
+    separator = max(records, key=lambda each: usual_width(row for row, _ in records[each])[1])
+    rows = [row for row, _ in records[separator]]
+    if usual_width(rows)[0] == 1:
+        separator = ";" if any("," in line for line in text) else ","
+    place = find_header(rows)
+    names, end = records[separator][place]
+    below = [row for row in rows[place + 1 :] if row]
+    if below and all(len(row) == len(names) + 1 and not row[-1] for row in below):
+        names = [*names, ""]  # every row but the header ends with a separator
+    tidied = tidy_names(names, f"line {end}")
+    names = [name if name.strip() else tidy for name, tidy in zip(names, tidied, strict=True)]
+    return _Header(separator, names, place, end, sum(map(len, lines[:end])))
+
+
+def _records(lines: list[str], separator: str) -> list[tuple[list[str], int]]:
+    """Each of the first records, with the line on which it ends."""
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_ROW))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t")
+    return [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
+
+
+def _batches(stream: Any, header: _Header) -> Iterator[tuple[pd.DataFrame, dict[int, str]]]:
+    skipped: deque[Any] = deque()
+    schema = pa.schema([(name, pa.string()) for name in header.names])
+    done = 0
+    try:
+        blocks = _blocks(stream, header.separator, schema, skipped)
+        while True:
+            group = list(islice(blocks, _BLOCKS_IN_BATCH))
+            last = len(group) < _BLOCKS_IN_BATCH
+            cells = pa.Table.from_batches(group, schema)
+            # Arrow reads ahead, so it may have skipped rows that belong to a later batch.
+            odd: dict[int, str] = {}
+            while skipped and (last or skipped[0].number <= done + len(cells) + len(odd)):
+                row = skipped.popleft()
+                odd[row.number - 1 - done] = row.text
+            cells, ragged = _restored(cells, odd, header.separator)
+            frame = cells.to_pandas(types_mapper=pd.ArrowDtype)
+            frame.index = pd.RangeIndex(len(frame)) + header.lines + done + 1
+            done += len(frame)
+            yield frame, ragged
+            if last:
+                return
+    except pa.ArrowInvalid as error:
+        raise _explained(str(error), header) from error
+
+
+def _blocks(stream: Any, separator: str, schema: pa.Schema, skipped: deque[Any]) -> Iterator[Any]:
+    def skip(row: Any) -> str:
+        skipped.append(row)
+        return "skip"
+
+    try:
+        reader = pyarrow.csv.open_csv(
+            stream,
+            # Only a single thread knows the number of a ragged row.
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=LONGEST_ROW, column_names=schema.names
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=skip,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=schema),
+        )
+    except pa.ArrowInvalid as error:
+        if "Empty CSV file" in str(error):
+            return
+        raise
+    yield from reader
+
+
+def _restored(
+    cells: pa.Table, odd: dict[int, str], separator: str
+) -> tuple[pa.Table, dict[int, str]]:
+    """Put the rows that Arrow skipped back in their places."""
+    if not odd:
+        return cells, {}
+    width = cells.num_columns
+    rows, ragged = [], {}
+    for position, text in odd.items():
+        lines = io.StringIO(text, newline="")
+        row = next(csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t"), [])
+        if len(row) != width:  # else it only had a space before an opening quote
+            hint = "a quote is never closed" if "\n" in text and text.count('"') % 2 else None
+            hint = hint or f"a value that holds {separator!r} needs quotes"
+            ragged[position] = (
+                f"has {counted(len(row), 'cell')} where the header has {width}, "
+                + (f"from column {width + 1}: {hint}" if len(row) > width else "")
+                + (
+                    f"with none for column {cells.column_names[len(row)]!r}"
+                    if len(row) < width
+                    else ""
+                )
+            )
+        row += [""] * (width - len(row))
+        rows.append([*row[: width - 1], separator.join(row[width - 1 :])])
+    extra = pa.table([list(column) for column in zip(*rows, strict=True)], schema=cells.schema)
+    order = np.empty(len(cells) + len(odd), np.intp)
+    order[np.delete(np.arange(len(order)), list(odd))] = np.arange(len(cells))
+    order[list(odd)] = np.arange(len(cells), len(order))
+    return pa.concat_tables([cells, extra]).take(order), ragged
+
+
+def _explained(message: str, header: _Header) -> DataError:
+    if found := re.search(r"column #(\d+): Row #(\d+).*invalid UTF8", message):
+        column, line = header.names[int(found[1])], header.lines + int(found[2])
+        return DataError(f"line {line}, column {column!r} {_NOT_UTF8}")
+    return DataError(_TOO_LONG if "straddl" in message else f"cannot be read as CSV: {message}")

@@ -1,0 +1,153 @@
+"""Finding the table in a sheet: below a title, above totals and notes, between empty rows."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from loantree.column import Flags
+from loantree.errors import DataError
+from loantree.reading.cells import text_of
+from loantree.reading.numbers import parse_number
+from loantree.reading.table import Table, counted
+from loantree.reading.values import NUMBER_BLANKS, fold
+
+HEAD_ROWS = 100
+"""The header is looked for in this many rows."""
+
+_FOOT_ROWS = 20
+_TOTAL = re.compile(
+    r"((grand|sub) ?-?)?(totals?|totale|totaal|totaux|sum|summe|suma|gesamt|average|mean|count)"
+    r"( ?[:(].*| (général|general|rows|loans|records)\b.*)?",
+    re.IGNORECASE,
+)
+
+
+def usual_width(rows: Iterable[Sequence[str]]) -> tuple[int, int]:
+    """The commonest number of cells in a row that has several, and how many rows have it."""
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return max(widths.items(), key=lambda pair: (pair[1], pair[0]), default=(1, 0))
+
+
+def find_header(rows: Sequence[Sequence[str]]) -> int:
+    """The first of the rows that look most like names: all words, and as wide as the table."""
+    width, _ = usual_width(rows)
+    fullest = max((_filled(row) for row in rows if len(row) == width), default=0)
+
+    def likeness(place: int) -> tuple[bool, bool, int]:
+        row = rows[place]
+        words = sum(map(_is_word, row))
+        wide = _filled(row) * 2 > fullest
+        return wide and words == _filled(row), wide and len(row) == width, words
+
+    if not fullest:
+        raise DataError("the file is empty")
+    header = max(range(len(rows)), key=likeness)
+    # Names such as 2024 are not words, so a later row of categories can look more like a header.
+    header = next(
+        place
+        for place, row in enumerate(rows)
+        if place == header or (_is_full(row, width) and any(map(_is_word, row)))
+    )
+    if not any(map(_is_word, rows[header])):
+        raise DataError(f"line {header + 1} holds values, not names: add a header row above it")
+    return header
+
+
+def without_furniture(batches: Iterable[Table]) -> Iterator[Table]:
+    """The batches without empty rows, repeated headers, and the totals and notes at the end."""
+    held: Table | None = None
+    empty = repeats = 0
+    for batch in batches:
+        blank = _rows_of(batch.frame, [""] * batch.frame.shape[1])
+        header = _rows_of(batch.frame, [str(name).strip() for name in batch.frame.columns])
+        empty, repeats = empty + int(blank.sum()), repeats + int(header.sum())
+        batch = _keep(batch, ~(blank | header))
+        if held is not None and len(batch.frame) < _FOOT_ROWS:
+            batch = joined([held, batch])
+        elif held is not None:
+            yield held
+        held = batch
+    assert held is not None
+    end = _end_of_rows(held)
+    skipped = {"empty row": empty, "repeated header": repeats}
+    notes = [f"Skipped {counted(count, what)}." for what, count in skipped.items() if count]
+    if footer := len(held.frame) - end:
+        notes.append(f"Skipped {counted(footer, 'row')} of totals or notes below the table.")
+    yield replace(_keep(held, np.arange(len(held.frame)) < end), notes=held.notes + notes)
+
+
+def joined(batches: Sequence[Table]) -> Table:
+    if len(batches) == 1:
+        return batches[0]
+    starts = np.cumsum([0, *(len(batch.frame) for batch in batches[:-1])]).tolist()
+    return replace(
+        batches[0],
+        frame=pd.concat([batch.frame for batch in batches]),
+        notes=[note for batch in batches for note in batch.notes],
+        ragged={
+            start + row: problem
+            for start, batch in zip(starts, batches, strict=True)
+            for row, problem in batch.ragged.items()
+        },
+    )
+
+
+def _filled(row: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _is_full(row: Sequence[str], width: int) -> bool:
+    return width > 2 and len(row) == width == _filled(row) and sum(map(_is_word, row)) * 2 < width
+
+
+def _is_word(cell: str) -> bool:
+    cell = cell[:100]
+    return fold(cell) not in NUMBER_BLANKS and not (
+        parse_number(cell, ".") or parse_number(cell, ",")
+    )
+
+
+def _rows_of(frame: pd.DataFrame, cells: list[str]) -> Flags:
+    """The rows that hold just these cells. The first column nearly always settles it."""
+    same = np.ones(len(frame), bool)
+    for place, cell in enumerate(cells):
+        if not same.any():
+            break
+        text = pc.utf8_trim_whitespace(text_of(frame.iloc[:, place]))
+        same &= pc.equal(text, cell).to_numpy()
+    return same
+
+
+def _keep(table: Table, rows: Flags) -> Table:
+    if rows.all():
+        return table
+    moved = np.cumsum(rows) - 1
+    ragged = {int(moved[row]): problem for row, problem in table.ragged.items() if rows[row]}
+    return replace(table, frame=table.frame[rows], ragged=ragged)
+
+
+def _end_of_rows(table: Table) -> int:
+    """A footer starts at a total, or at a lone phrase that is set apart from the rows above."""
+    frame = table.frame
+    start = max(len(frame) - _FOOT_ROWS, 0)
+    columns = [text_of(cells).to_pylist() for _, cells in frame.iloc[start:].items()]
+    rows = [[cell.strip() for cell in row if cell.strip()] for row in zip(*columns, strict=True)]
+    end = len(frame)
+    for position in range(len(frame) - 1, start, -1):
+        first, *others = rows[position - start]
+        apart = position in table.ragged or frame.index[position] - frame.index[position - 1] > 1
+        phrase = not others and frame.shape[1] > 1 and " " in first and _is_word(first)
+        # "Average" can be a category too; a total's label is not found among the rows above.
+        total = _TOTAL.fullmatch(first) and not any(
+            first in row for row in rows[: position - start]
+        )
+        if total or (phrase and apart):
+            end = position
+        elif not phrase:
+            break
+    return end

@@ -1,0 +1,95 @@
+"""Telling a decimal point from a decimal comma, by the cells that can be read only one way."""
+
+from functools import cached_property
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from loantree.reading.cells import text_of
+from loantree.reading.numbers import Mark
+from loantree.reading.table import CellError, Table
+
+_AROUND = r"^[^\pL\d.,]*(?:[A-Z]{{3}} |R\$ ?)?(?:{})(?:[eE][-+]?\d+)?(?:[^\d.,]\D{{0,14}})?$"
+_SHOWS = {
+    mark: _AROUND.format(
+        rf"\d*[{mark}](?:\d{{1,2}}|\d{{4,}})|(?:0|\d{{4,}})?[{mark}]\d{{3}}"
+        rf"|\d{{1,3}}(?:[{other}'’\pZ]\d{{2,3}})*[{other}'’\pZ]\d{{3}}[{mark}]\d+"
+        rf"|\d{{1,3}}(?:[{other}]\d{{2,3}})+[{other}]\d{{3}}"
+    )
+    for mark, other in (".,", ",.")
+}
+_EITHER = _AROUND.format(r"[1-9]\d{0,2}[.,]\d{3}")
+_PROBE = 256
+
+
+class Marks:
+    """The decimal mark of each column of a table: as stated, else its own, else its neighbours'."""
+
+    def __init__(self, table: Table, stated: Mark | None) -> None:
+        self._table = table
+        self._stated = stated
+
+    def of(self, place: int) -> Mark:
+        """Raises CellError when the column holds a cell such as 1.234 and nothing settles it."""
+        if mark := self.shown(place):
+            return mark
+        if place not in self._text:
+            return "."
+        text = self._text[place]
+        doubtful = pc.match_substring_regex(text, _EITHER)
+        if pc.any(doubtful).as_py() and not self._point_is_usual(text.filter(doubtful)):
+            row = pc.index(doubtful, True).as_py()
+            raise CellError(
+                row,
+                text[row].as_py(),
+                "is ambiguous: its mark may be for decimals or for thousands. Name the decimal "
+                'mark with --decimal . or --decimal , (in a policy: [data] decimal = ",")',
+            )
+        return "."
+
+    def shown(self, place: int) -> Mark | None:
+        """The mark, if there is evidence of it."""
+        if mark := self._stated or self._own.get(place):
+            return mark
+        marks = set(self._own.values())
+        return marks.pop() if len(marks) == 1 else None
+
+    def _point_is_usual(self, doubtful: pa.ChunkedArray) -> bool:
+        """Spreadsheets that write decimal commas separate cells with semicolons or tabs."""
+        if pc.any(pc.match_substring_regex(doubtful, r"^[^R]?[$£]")).as_py():
+            return True
+        if self._own or self._table.separator == ";":
+            return False
+        return self._table.separator in (",", None) or not _holds(doubtful, ",")
+
+    @cached_property
+    def _text(self) -> dict[int, pa.ChunkedArray]:
+        frame = self._table.frame
+        places = [place for place, dtype in enumerate(frame.dtypes) if dtype.kind in "OU"]
+        columns = {place: frame.iloc[:, place] for place in places}
+        return {place: text_of(cells) for place, cells in columns.items()}
+
+    @cached_property
+    def _own(self) -> dict[int, Mark]:
+        return {place: mark for place, text in self._text.items() if (mark := _mark_in(text))}
+
+
+def _mark_in(text: pa.ChunkedArray) -> Mark | None:
+    """The commoner mark wins, so that the odd cell out is the one that gets an error."""
+    if not _holds(text, ","):
+        if _count(text[:_PROBE], "."):
+            return "."
+        if not _holds(text, "."):
+            return None
+    points, commas = _count(text, "."), _count(text, ",")
+    if not points and not commas:
+        return None
+    return "." if points >= commas else ","
+
+
+def _holds(text: pa.ChunkedArray, letter: str) -> bool:
+    return bool(pc.any(pc.match_substring(text, letter)).as_py())
+
+
+def _count(text: pa.ChunkedArray, mark: Mark) -> int:
+    return int(pc.sum(pc.match_substring_regex(text, _SHOWS[mark])).as_py() or 0)

@@ -1,0 +1,1 @@
+"""What a tree may not ask about, and why."""
