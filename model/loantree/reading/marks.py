@@ -44,6 +44,7 @@ class Marks:
                 text[row].as_py(),
                 "is ambiguous: its mark may be for decimals or for thousands. Name the decimal "
                 'mark with --decimal . or --decimal , (in a policy: [data] decimal = ",")',
+                in_table=True,
             )
         return "."
 

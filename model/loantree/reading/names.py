@@ -1,5 +1,6 @@
 """Column names: tidied, unique, and matched without regard to case or spacing."""
 
+import json
 import re
 from collections.abc import Iterable
 
@@ -39,3 +40,8 @@ def match_names(wanted: Iterable[str], header: Iterable[object]) -> dict[str, in
     """The position in `header` of each wanted name that is there."""
     places = {name_key(name): place for place, name in enumerate(tidy_names(header))}
     return {name: places[key] for name in wanted if (key := name_key(name)) in places}
+
+
+def toml_key(name: str) -> str:
+    """The name as a policy file must write it."""
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else json.dumps(name, ensure_ascii=False)

@@ -39,11 +39,15 @@ class Table:
 
 
 class CellError(Exception):
-    """A fault at a row position of one column. Whoever holds the table says where that is."""
+    """A fault at a row position of one column. Whoever holds the table says where that is.
 
-    def __init__(self, position: int, cell: object, problem: str) -> None:
+    The position counts the rows that were being read, or with `in_table` all of the table's.
+    """
+
+    def __init__(self, position: int, cell: object, problem: str, in_table: bool = False) -> None:
         super().__init__(f"{str(cell)[:40]!r} {problem}")
         self.position = position
+        self.in_table = in_table
 
 
 def counted(count: int, noun: str) -> str:

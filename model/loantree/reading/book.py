@@ -1,0 +1,198 @@
+"""A lender's table under a lender's policy: typed, screened and ready to train on."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from msgspec.structs import replace
+
+from loantree.column import Column, Flags, Integers
+from loantree.errors import DataError
+from loantree.policy.sections import Knockout, Policy
+from loantree.reading.binding import bind
+from loantree.reading.intake import Intake, check_kind, rule_inputs, take_in
+from loantree.reading.keys import Keys, hash_rows
+from loantree.reading.learning import Learned
+from loantree.reading.marks import Marks
+from loantree.reading.names import tidy_names
+from loantree.reading.numbers import NumberFormat, spell
+from loantree.reading.outcomes import read_outcomes
+from loantree.reading.summary import describe
+from loantree.reading.table import CellError, Table, counted
+from loantree.reading.values import bounds_of, fold, level_of
+from loantree.screening.leaks import refuse_leaks
+from loantree.screening.left_out import LeftOut
+from loantree.screening.permits import check_knockout
+from loantree.screening.shields import shielded_levels
+
+_CONSTANT = LeftOut("constant", "every row has the same value")
+
+
+@dataclass(frozen=True)
+class Book:
+    """The rows that have an outcome and are within bounds.
+
+    The tree may ask about `columns`. `gates` are left out of it, but a knock-out or ratio needs
+    them. `frame` is the whole table under the names in `names`; `positions` are these rows in it.
+    """
+
+    policy: Policy
+    columns: dict[str, Column]
+    gates: dict[str, Column]
+    formats: dict[str, NumberFormat]
+    good: Flags
+    positions: Integers
+    frame: pd.DataFrame
+    names: tuple[str, ...]
+    left_out: dict[str, LeftOut]
+    shielded: dict[str, tuple[str, ...]]
+    keys: Keys
+    fingerprint: str
+    summary: list[str]
+
+    def take(self, rows: Integers | Flags) -> "Book":
+        """Some of the rows, read as the whole book was, and under its fingerprint."""
+        return dataclasses.replace(
+            self,
+            columns=_taken(self.columns, rows),
+            gates=_taken(self.gates, rows),
+            good=self.good[rows],
+            positions=self.positions[rows],
+            keys=self.keys[rows],
+        )
+
+
+def read_book(table: Table | pd.DataFrame, policy: Policy, *, check_leaks: bool = True) -> Book:
+    """Raises DataError for a table that cannot be trained on, PolicyError for a policy's fault."""
+    table = Table(table) if isinstance(table, pd.DataFrame) else table
+    names = tidy_names(table.frame.columns)
+    frame = table.frame if names == list(table.frame) else table.frame.set_axis(names, axis=1)
+    policy = bind(policy, names)
+    if frame.empty:
+        raise DataError("the table has no rows below its header")
+    outcome, good, known, notes = read_outcomes(table, frame[policy.outcome.column], policy.outcome)
+    policy = replace(policy, outcome=outcome)
+    positions = np.flatnonzero(known)
+    if len(positions) < len(frame):
+        good = good[known]
+
+    intakes = _take_in_all(table, frame, positions, policy)
+    learned = {name: intake.learned for name, intake in intakes.items() if intake.learned}
+    used = {name: each.column for name, each in learned.items()}
+    inside, dropped = _within_bounds(used, policy)
+    if inside is not None:
+        used, good, positions = _taken(used, inside), good[inside], positions[inside]
+        if good.all() or not good.any():
+            raise DataError(
+                " ".join([*dropped, "That leaves one outcome or none; check the bounds"])
+            )
+
+    left_out = {name: intake.left_out for name, intake in intakes.items() if intake.left_out}
+    constant = (name for name in used if _is_constant(used[name], learned[name], inside is None))
+    left_out = dict(sorted((dict.fromkeys(constant, _CONSTANT) | left_out).items()))
+    columns = {name: column for name, column in used.items() if name not in left_out}
+    gates = {name: used[name] for name in sorted(rule_inputs(policy) - columns.keys())}
+    if not columns and not policy.ratios:
+        reasons = [f"{name} is left out: {finding.why}" for name, finding in left_out.items()]
+        raise DataError("; ".join(["no column is left to learn from", *reasons[:10]]))
+
+    keys, fingerprint = hash_rows(columns | gates, good)
+    if check_leaks:
+        unvouched = {name: columns[name] for name in columns if not policy.terms(name).keep}
+        refuse_leaks(unvouched, good, keys)
+    shields = {name: shielded_levels(column.levels) for name, column in columns.items()}
+    shielded = {name: levels for name, levels in shields.items() if levels}
+    summary = [f"Read {counted(len(frame), 'row')}.", *table.notes, *notes, *dropped]
+    summary += describe(intakes, used, left_out, shielded, policy)
+    return Book(
+        policy=_effective(policy, intakes, used),
+        columns=columns,
+        gates=gates,
+        formats={name: learned[name].format for name in sorted(columns | gates)},
+        good=good,
+        positions=positions,
+        frame=frame,
+        names=tuple(sorted(names)),
+        left_out=left_out,
+        shielded=shielded,
+        keys=keys,
+        fingerprint=fingerprint,
+        summary=summary,
+    )
+
+
+def _take_in_all(
+    table: Table, frame: pd.DataFrame, positions: Integers, policy: Policy
+) -> dict[str, Intake]:
+    for rule in policy.knockouts:
+        check_knockout(rule)
+    marks = Marks(table, policy.data.decimal)
+    intakes = {}
+    for place, (name, series) in enumerate(frame.items()):
+        if name == policy.outcome.column:
+            continue
+        cells = series if len(positions) == len(frame) else series.iloc[positions]
+        try:
+            intake = take_in(str(name), cells, partial(marks.of, place), policy)
+        except CellError as error:
+            position = error.position if error.in_table else int(positions[error.position])
+            raise table.error(position, str(name), str(error)) from None
+        if intake.learned:
+            check_kind(str(name), intake.learned.column, policy)
+        intakes[str(name)] = intake
+    return dict(sorted(intakes.items()))
+
+
+def _taken(columns: Mapping[str, Column], rows: Integers | Flags) -> dict[str, Column]:
+    return {name: column.take(rows) for name, column in columns.items()}
+
+
+def _within_bounds(columns: Mapping[str, Column], policy: Policy) -> tuple[Flags | None, list[str]]:
+    """The rows to keep, or None for all. A row is counted under the first bound that it breaks."""
+    inside, notes = None, []
+    for name, column in columns.items():
+        terms = policy.terms(name)
+        if column.numbers is None or (terms.min is None and terms.max is None):
+            continue
+        low, high = bounds_of(terms)
+        for outside, side in (
+            (column.numbers < low, f"below {spell(low)}"),
+            (column.numbers > high, f"above {spell(high)}"),
+        ):
+            outside = outside if inside is None else outside & inside
+            if count := int(np.count_nonzero(outside)):
+                inside = ~outside if inside is None else inside & ~outside
+                notes.append(f"Dropped {counted(count, 'row')} with {name} {side}.")
+    return inside, notes
+
+
+def _is_constant(column: Column, learned: Learned, whole: bool) -> bool:
+    if column.codes is not None:
+        return bool(column.codes.min() == column.codes.max() and _one_number(column))
+    return learned.span[0] == learned.span[1] if whole and learned.span else _one_number(column)
+
+
+def _one_number(column: Column) -> bool:
+    return column.numbers is None or not column.numbers.min() < column.numbers.max()
+
+
+def _effective(policy: Policy, intakes: Mapping[str, Intake], used: Mapping[str, Column]) -> Policy:
+    """Age that never lowers a score as it rises treats those of 62 and over at least as well."""
+    ages = {
+        name: replace(policy.inputs[name], direction="higher", fixed=True)
+        for name, intake in intakes.items()
+        if intake.overruled and intake.overruled.kind == "age"
+    }
+    knockouts = tuple(_respelt(rule, used.get(rule.input)) for rule in policy.knockouts)
+    return replace(policy, inputs=policy.inputs | ages, knockouts=knockouts)
+
+
+def _respelt(rule: Knockout, column: Column | None) -> Knockout:
+    if not rule.one_of or column is None:
+        return rule
+    trained = {fold(level): level for level in column.levels if level is not None}
+    labels = {trained.get(fold(level), level) for level in map(level_of, rule.one_of)}
+    return replace(rule, one_of=tuple(sorted(labels)))

@@ -1,0 +1,67 @@
+"""Finding bureau codes, such as -9 or 999, among real numbers."""
+
+import re
+
+import numpy as np
+
+from loantree.column import Floats
+from loantree.policy.sections import Terms
+from loantree.reading.numbers import spell
+
+_LOW = re.compile(r"-(9*[1-9]|([1-9])\2+|9+0+)")
+_HIGH = re.compile(r"9+[5-9]|([178])\1{2,}")
+_MOST_CODES = 6
+_NEIGHBOURS = 10
+
+
+def find_codes(numbers: Floats, least: float, greatest: float, terms: Terms) -> list[str]:
+    """A few repeated values that are written as codes are, and stand apart at one end.
+
+    A policy that lists the column's codes, or bounds that end, has the last word.
+    """
+    low = terms.min is None and _LOW.fullmatch(spell(least))
+    high = terms.max is None and _HIGH.fullmatch(spell(greatest))
+    if terms.codes is not None or not (low or high):
+        return []
+    values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+    below, above = _run(values, _LOW) * bool(low), _run(values[::-1], _HIGH) * bool(high)
+    rest = values[below : len(values) - above]
+    if len(rest) < 2:
+        return []
+    top = len(values) - above
+    codes = []
+    if below and counts[:below].sum() > 1 and _apart_below(values[:below], rest):
+        codes += values[:below].tolist()
+    for start in range(top, len(values)):  # 97 may be a real percentage below a code of 999
+        if counts[start:].sum() > 1 and _apart_above(values[start], values[below:start]):
+            codes += values[start:].tolist()
+            break
+    return [spell(code) for code in codes]
+
+
+def _run(values: Floats, pattern: re.Pattern[str]) -> int:
+    """How many of the first values look like codes. -1 next to -2 and 0 is a number on a scale."""
+    first = values[:_MOST_CODES].tolist()
+    size = next(
+        (n for n, value in enumerate(first) if not pattern.fullmatch(spell(value))), len(first)
+    )
+    if pattern is _LOW and size and first[0] <= -99:
+        far = sum(value <= -99 for value in first[:size])
+        return size if size < len(values) and values[size] >= 0 and first[size - 1] < -1 else far
+    return size
+
+
+def _apart_below(codes: Floats, rest: Floats) -> bool:
+    gap = rest[0] - codes[-1]
+    if rest[0] < 0:
+        return bool(gap > rest[-1] - rest[0])
+    return bool(
+        gap > 1 and gap != rest[1] - rest[0] and (codes[-1] <= -7 or len(rest) > 2 * len(codes))
+    )
+
+
+def _apart_above(code: float, rest: Floats) -> bool:
+    """The gap dwarfs those among the highest real values."""
+    highest = rest[-_NEIGHBOURS:]
+    gap = code - rest[-1]
+    return bool(gap >= 10 and gap > 8 * np.median(np.diff(highest)))

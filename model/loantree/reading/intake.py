@@ -1,0 +1,102 @@
+"""Deciding what becomes of one column of a training file."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from loantree.column import Column
+from loantree.errors import PolicyError
+from loantree.policy.sections import Policy, Terms
+from loantree.reading.cells import Series
+from loantree.reading.learning import Learned, TooVariedError, learn_column
+from loantree.reading.names import toml_key
+from loantree.reading.numbers import Mark
+from loantree.reading.table import CellError
+from loantree.screening import shapes
+from loantree.screening.bases import protected_by_name, protected_by_values
+from loantree.screening.left_out import LeftOut
+from loantree.screening.permits import check_use
+
+_DROPPED = LeftOut("policy", "the policy drops it")
+_SAMPLED = 2000
+
+
+class Intake(NamedTuple):
+    """`learned` is None unless the tree or a rule needs the column.
+
+    `overruled` is the finding that a `keep` in the policy set aside.
+    """
+
+    learned: Learned | None
+    left_out: LeftOut | None
+    overruled: LeftOut | None = None
+
+
+def take_in(name: str, series: Series, decimal: Callable[[], Mark], policy: Policy) -> Intake:
+    """`decimal` is asked only if the cells are read, since an ambiguous mark is an error."""
+    terms = policy.terms(name)
+    needed = bool(terms.keep) or name in rule_inputs(policy)
+    dropped = name in policy.data.drop
+    finding = protected_by_name(name)
+    if finding and not needed:
+        return Intake(None, finding)
+    if name == policy.data.date or series.dtype.kind == "M":
+        finding = finding or shapes.DATE
+    finding = finding or shapes.unfit_by_name(name)
+    try:
+        learned, seen = _examine(name, series, decimal(), terms)
+    except CellError:
+        if needed or not (finding or dropped):
+            raise
+        learned, seen = None, None
+    if finding is None or (seen and seen.kind == "prohibited"):
+        finding = seen
+    if not needed:
+        finding = _DROPPED if dropped and not (finding and finding.basis) else finding
+        return Intake(None if finding else learned, finding)
+    if finding:
+        check_use(name, finding, learned.column if learned else None, policy)
+    if terms.keep:
+        return Intake(learned, None, finding)
+    return Intake(learned, finding or (_DROPPED if dropped else None))
+
+
+def rule_inputs(policy: Policy) -> set[str]:
+    """The columns that ratios and knock-outs use."""
+    operands = {name for ratio in policy.ratios.values() for name in ratio.operands}
+    return operands | {rule.input for rule in policy.knockouts} - policy.ratios.keys()
+
+
+def check_kind(name: str, column: Column, policy: Policy) -> None:
+    """Refuses a policy that treats a category column as numbers."""
+    terms = policy.terms(name)
+    numeric = [*terms.given("min", "max", "step")]
+    numeric += ["a direction"] * (terms.direction in ("higher", "lower"))
+    numeric += [f"ratio {key!r}" for key, ratio in policy.ratios.items() if name in ratio.operands]
+    rules = [rule for rule in policy.knockouts if rule.input == name and rule.comparison]
+    numeric += [f"knock-out {rule.name!r}" for rule in rules]
+    if column.numbers is None and numeric:
+        examples = ", ".join(map(repr, list(column.level_counts())[:3]))
+        raise PolicyError(
+            f"{numeric[0]} needs {name!r} to hold numbers, but it holds categories such as "
+            f'{examples}. If it is numeric, set [inputs.{toml_key(name)}] type = "number"'
+        )
+
+
+def _examine(
+    name: str, series: Series, decimal: Mark, terms: Terms
+) -> tuple[Learned | None, LeftOut | None]:
+    try:
+        learned = learn_column(series, decimal, terms)
+    except TooVariedError as error:
+        sample = {value: error.counts[value] for value in sorted(error.counts)[:_SAMPLED]}
+        return None, _by_values(sample) or shapes.TEXT
+    column = learned.column
+    if column.numbers is not None and learned.span:
+        return learned, shapes.unfit_numbers(name, column.numbers, *learned.span)
+    counts = {level: rows for level, rows in column.level_counts().items() if level is not None}
+    return learned, _by_values(counts)
+
+
+def _by_values(counts: Mapping[str, int]) -> LeftOut | None:
+    unfit = shapes.unfit_by_values(counts)
+    return unfit if unfit == shapes.TEXT else protected_by_values(counts) or unfit

@@ -1,0 +1,46 @@
+"""What became of each column, in words."""
+
+from collections.abc import Iterator, Mapping
+
+from loantree.column import Column
+from loantree.policy.sections import Policy
+from loantree.reading.intake import Intake
+from loantree.reading.learning import Learned
+from loantree.reading.table import counted
+from loantree.screening.left_out import LeftOut
+
+
+def describe(
+    intakes: Mapping[str, Intake],
+    used: Mapping[str, Column],
+    left_out: Mapping[str, LeftOut],
+    shielded: Mapping[str, tuple[str, ...]],
+    policy: Policy,
+) -> list[str]:
+    """One line a column: those in the tree, then those left out."""
+    lines = []
+    for name, (learned, _, overruled) in intakes.items():
+        if learned is None or name in left_out:
+            continue
+        parts = [*_contents(used[name], learned), *learned.notes]
+        if name in shielded:
+            parts.append(f"{', '.join(shielded[name])} may not be held against anyone")
+        if why := policy.terms(name).keep:
+            parts.append(f"kept ({why})" + (f" although {overruled.why}" if overruled else ""))
+        lines.append(f"{name}: {'; '.join(parts)}.")
+    return lines + [f"{name}: left out, as {finding.why}." for name, finding in left_out.items()]
+
+
+def _contents(column: Column, learned: Learned) -> Iterator[str]:
+    counts = column.level_counts()
+    blanks = counts.pop(None, 0)
+    if column.numbers is None:
+        yield f"category with {counted(len(counts), 'value')}"
+    else:
+        unit = f" in {learned.format.unit}" if learned.format.unit else ""
+        yield f"number{unit}" + (", decimal comma" if learned.format.decimal == "," else "")
+        if counts:
+            codes = (f"{code} ({counted(rows, 'row')})" for code, rows in counts.items())
+            yield f"special codes {', '.join(codes)}"
+    if blanks:
+        yield counted(blanks, "blank")

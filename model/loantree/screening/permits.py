@@ -1,0 +1,80 @@
+"""What a policy may do with a column that screening would leave out."""
+
+import numpy as np
+
+from loantree.column import Column
+from loantree.errors import PolicyError
+from loantree.policy.sections import Knockout, Policy
+from loantree.reading.names import toml_key
+from loantree.screening.bases import is_birth, may_be_misnamed
+from loantree.screening.left_out import LeftOut
+from loantree.screening.shields import is_shielded
+
+PROTECTED_AGE = 62
+_AMOUNT_VALUES = 20
+
+
+def check_use(name: str, finding: LeftOut, column: Column | None, policy: Policy) -> None:
+    """Raises PolicyError unless the column may be kept, divided or knocked out on, as asked."""
+    kept = bool(policy.terms(name).keep)
+    if finding.kind == "prohibited":
+        if not (kept and may_be_misnamed(name) and _is_amount(column)):
+            raise PolicyError(
+                f"{name!r} cannot be kept, or used in a ratio or knock-out: {finding.why}. "
+                "If it holds something else, rename it and its values to say so"
+            )
+    elif finding.kind == "age":
+        _check_age(name, column, policy)
+    elif column is None:
+        raise PolicyError(f"{name!r} cannot be used: {finding.why}. Group its values first")
+    elif not kept:
+        raise PolicyError(
+            f"a ratio or knock-out uses {name!r}, which is left out: {finding.why}. If that is "
+            f'wrong or allowed, say why: [inputs.{toml_key(name)}] keep = "WHY"'
+        )
+
+
+def check_knockout(rule: Knockout) -> None:
+    for category in map(str, rule.one_of):
+        if is_shielded(category):
+            raise PolicyError(
+                f"knock-out {rule.name!r} declines {category!r}, which may not be held against "
+                "an applicant; remove it from one_of"
+            )
+
+
+def _is_amount(column: Column | None) -> bool:
+    if column is None or column.numbers is None:
+        return False
+    return len(np.unique(column.numbers)) > _AMOUNT_VALUES and np.nanmax(column.numbers) > 100
+
+
+def _check_age(name: str, column: Column | None, policy: Policy) -> None:
+    terms = policy.terms(name)
+    if any(name in ratio.operands for ratio in policy.ratios.values()):
+        raise PolicyError(f"{name!r} holds age, which cannot be part of a ratio")
+    for rule in (rule for rule in policy.knockouts if rule.input == name):
+        sign, limit = rule.comparison or ("in", 0)
+        if sign not in ("<", "<=") or limit >= PROTECTED_AGE:
+            raise PolicyError(
+                f"knock-out {rule.name!r} may only set a minimum age, such as below = 18"
+            )
+    if terms.keep and not policy.outcome.repaid:
+        raise PolicyError(
+            f"{name!r} holds age, which may be scored only on repayment data (repaid), "
+            "not on past decisions (approve)"
+        )
+    if terms.keep and terms.direction == "lower":
+        raise PolicyError(
+            f"{name!r} holds age, and applicants of {PROTECTED_AGE} or more must do at least as "
+            'well as younger ones: its direction can only be "higher"'
+        )
+    if is_birth(name) or not _in_years(column):
+        raise PolicyError(f"{name!r} stands for age, which can be used only as a number of years")
+
+
+def _in_years(column: Column | None) -> bool:
+    if column is None or column.numbers is None:
+        return False
+    ages = column.numbers[~np.isnan(column.numbers)]
+    return bool(len(ages) and 14 <= np.median(ages) <= 100)

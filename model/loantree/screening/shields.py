@@ -1,0 +1,26 @@
+"""Categories that may not be held against anyone (12 CFR 1002.6(b) and 1022.30)."""
+
+from collections.abc import Iterable
+
+from loantree.column import Level
+from loantree.screening.words import Phrases, words_of
+
+_SHIELDED = Phrases(
+    "medical medicine health healthcare hospital dental surgery illness sick medico medicale "
+    "sante salud disability disabled handicapped invalidity ssdi ssi "
+    "retired retiree retirement pension pensions pensioner annuity retraite jubilado rentner "
+    "aposentado pensionato public_assistance government_assistance welfare benefits "
+    "social_security food_stamps snap tanf medicaid medicare "
+    "part_time teilzeit temps_partiel tiempo_parcial alimony child_support separate_maintenance "
+    "spousal_support maternity paternity parental_leave"
+)
+_DENIAL = ("no", "non", "not")
+
+
+def shielded_levels(levels: Iterable[Level]) -> tuple[str, ...]:
+    return tuple(sorted(level for level in levels if level is not None and is_shielded(level)))
+
+
+def is_shielded(category: str) -> bool:
+    words = words_of(category)
+    return _SHIELDED.found(words) and words[0] not in _DENIAL
