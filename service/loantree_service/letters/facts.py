@@ -1,0 +1,136 @@
+"""Gathers the values that a letter states, and notes each one that nobody has given."""
+
+from collections.abc import Mapping
+from datetime import date, timedelta
+from typing import Any, TypeVar
+
+from msgspec.structs import asdict
+
+from loantree_service.errors import NotFoundError
+from loantree_service.letters.agencies import AGENCIES
+from loantree_service.letters.letter import Party
+from loantree_service.letters.notation import tidy
+from loantree_service.letters.readiness import policy_gaps
+from loantree_service.letters.subject import BUREAU, Subject
+
+T = TypeVar("T")
+
+SEND = "Send it with the decision, or in the request for the letter."
+STATE = "State it in the policy."
+
+
+def spelled(day: date) -> str:
+    return f"{day:%B} {day.day}, {day.year}"
+
+
+class Facts:
+    """The facts of one person's letter. `missing` is by the name of the field that should hold it.
+
+    A missing value reads as that name in brackets, which only a preview ever shows.
+    """
+
+    def __init__(self, subject: Subject, person: int, today: date, replaces: date | None) -> None:
+        if not 0 <= person < len(subject.people):
+            raise NotFoundError(f"this application has no co-applicant {person}")
+        self.missing: dict[str, str] = {}
+        self.prefix = f"co_applicants.{person - 1}." if person else ""
+        self._subject, self._person, self._today = subject, person, today
+        self._sources = subject.sources(*subject.model.inputs)
+        lender = subject.model.policy.lender
+        self.lender = self._party(asdict(lender), "policy.lender", STATE)
+        recipient = subject.people[person].get("recipient")
+        self.recipient = self._party(recipient, f"{self.prefix}recipient", SEND)
+        self.values: dict[str, Any] = {
+            "lender": self.lender,
+            "recipient": self.recipient,
+            "agency": self._agency(),
+            "signer": lender.signer,
+            "reference": subject.reference,
+            "date": spelled(today),
+            "replaces": replaces and spelled(replaces),
+            **dict.fromkeys(["offer", "reply_by", "bureau", "score", "outside_source"]),
+            **dict.fromkeys(["reasons", "changes", "needed"], ()),
+            **(self._request() if subject.kind == "incomplete" else self._denial()),
+        }
+        self.missing |= policy_gaps(subject.model, subject.decision.reasons)
+
+    def _need(self, value: T | None, field: str, advice: str) -> T | str:
+        if value in (None, "", ()):
+            self.missing[field] = advice
+            return f"[{field}]"
+        assert value is not None
+        return value
+
+    def _party(self, given: Mapping[str, Any] | None, field: str, advice: str) -> Party:
+        given = given or {}
+        name = self._need(given.get("name"), f"{field}.name", advice)
+        address = self._need(given.get("address"), f"{field}.address", advice)
+        lines = [address] if isinstance(address, str) else address
+        phone = given.get("phone")
+        return Party(tidy(name), tuple(map(tidy, lines)), phone and tidy(phone))
+
+    def _agency(self) -> Party:
+        stated = self._subject.model.policy.lender.agency
+        agency = AGENCIES[stated] if isinstance(stated, str) else stated
+        advice = f"Name the federal agency that oversees the lender: {', '.join(AGENCIES)}."
+        name = self._need(agency.name if agency else None, "policy.lender.agency", advice)
+        return Party(name, agency.address if agency else ())
+
+    def _after(self, days: int) -> str:
+        return spelled(self._today + timedelta(days))
+
+    def _request(self) -> dict[str, Any]:
+        model = self._subject.model
+        labels = (model.inputs[name].label for name in self._subject.decision.missing)
+        needed = [label[:1].upper() + label[1:] for label in labels]
+        return {"needed": needed, "reply_by": self._after(model.policy.letters.days_to_complete)}
+
+    def _denial(self) -> dict[str, Any]:
+        subject = self._subject
+        values: dict[str, Any] = {
+            "reasons": subject.reasons(),
+            "changes": subject.changes(),
+            "outside_source": "third_party" in self._sources,
+            **self._credit_report(),
+        }
+        if not values["reasons"]:
+            self.missing["review.reasons"] = "Review the decision again and state a reason."
+        if subject.review_reveals_score_to(self._person):
+            self.missing["review.reasons"] = (
+                "A reason quotes one applicant's credit score, which the others would read. "
+                "Review the decision again without it."
+            )
+        if offer := subject.offer:
+            values["offer"] = subject.model.inputs[offer.feature].show(offer.amount)
+            values["reply_by"] = self._after(offer.days)
+        return values
+
+    def _credit_report(self) -> dict[str, Any]:
+        """A co-applicant's null report, like anybody's null score, says that none was used."""
+        report = self._subject.people[self._person].get("credit_report", {})
+        if (report is None and self._person) or (not report and BUREAU.isdisjoint(self._sources)):
+            return {}
+        report, field = report or {}, f"{self.prefix}credit_report"
+        agency = self._party(report.get("agency"), f"{field}.agency", SEND)
+        bureau = Party(
+            agency.name, agency.address, self._need(agency.phone, f"{field}.agency.phone", SEND)
+        )
+        scored = "credit_score" in self._sources or report.keys() - {"agency"}
+        if not scored or ("score" in report and report["score"] is None):
+            return {"bureau": bureau}
+        return {"bureau": bureau, "score": self._score(report, field, bureau)}
+
+    def _score(self, report: Mapping[str, Any], field: str, bureau: Party) -> dict[str, Any]:
+        value, span, day, factors = (
+            self._need(report.get(key), f"{field}.{key}", SEND)
+            for key in ("score", "score_range", "score_date", "key_factors")
+        )
+        low, high = report.get("score_range") or (span, span)
+        return {
+            "value": value,
+            "low": low,
+            "high": high,
+            "date": spelled(date.fromisoformat(str(day))) if "score_date" in report else day,
+            "provider": report.get("score_provider", bureau.name),
+            "key_factors": factors if "key_factors" in report else [factors],
+        }

@@ -1,0 +1,195 @@
+"""Issuing a decision's notices, and reading them back. What was issued is never made again."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from loantree_service.errors import ConflictError, NotFoundError
+from loantree_service.letters.compose import compose
+from loantree_service.letters.details import DetailsSchema
+from loantree_service.letters.formats import FORMATS, FormatName
+from loantree_service.letters.letter import IncompleteLetterError, Kind, Letter
+from loantree_service.letters.subject import Subject
+from loantree_service.store import clock
+from loantree_service.store.cases import Case
+from loantree_service.store.records import Records
+from loantree_service.store.registry import Registry
+
+ATTEMPTS = 3
+_DETAILS = DetailsSchema(unknown="exclude")
+
+
+class Issued(Struct, frozen=True):
+    """One person's letter in every format. `number` counts the decision's notices from 1.
+
+    `about` (the person's details) and `review` (the event's seq) are what it was made from.
+    """
+
+    number: int
+    person: int
+    kind: Kind
+    dated: date
+    replaces: int | None
+    about: dict[str, Any]
+    review: int | None
+    documents: dict[FormatName, bytes]
+
+
+class Mailing(Struct, frozen=True):
+    """The body of a notice event: all the details as they now stand, and the new letters."""
+
+    details: dict[str, Any]
+    letters: list[Issued]
+
+
+class Notice(NamedTuple):
+    """A notice stops being `current` when a review or a correction follows it."""
+
+    letter: Issued
+    issued_at: datetime
+    by: str
+    current: bool
+
+
+class Document(NamedTuple):
+    """`notice` is None for a preview."""
+
+    content: bytes
+    notice: Notice | None
+
+
+def history(case: Case) -> list[Notice]:
+    """Every notice issued for this decision, oldest first."""
+    mailings = [(event, event.read(Mailing)) for event in case.history if event.kind == "notice"]
+    if not mailings:
+        return []
+    people = 1 + len(mailings[-1][1].details.get("co_applicants", ()))
+    last = {letter.person: letter for _, mailing in mailings for letter in mailing.letters}
+
+    def current(letter: Issued) -> bool:
+        standing = letter is last[letter.person] and letter.person < people
+        return standing and letter.review == _review_seq(case)
+
+    return [
+        Notice(letter, event.at, event.by, current(letter))
+        for event, mailing in mailings
+        for letter in mailing.letters
+    ]
+
+
+def details_of(case: Case) -> dict[str, Any]:
+    """The details of the last mailing, or else those that came with the application."""
+    event = case.latest("notice")
+    return event.read(Mailing).details if event else _plain(_DETAILS.load(case.application))
+
+
+def preview(subject: Subject, person: int = 0, replaces: date | None = None) -> Letter:
+    """A letter marked as a preview, for any decision, recorded or not. It lists what it lacks."""
+    return compose(subject, _today(), person=person, replaces=replaces)
+
+
+@dataclass(frozen=True)
+class Notices:
+    records: Records
+    registry: Registry
+
+    def issue(
+        self, decision_id: str, details: Mapping[str, Any], by: str
+    ) -> tuple[list[Notice], bool]:
+        """Everybody's current notice, and whether any is new. All are issued, or none.
+
+        Each key of `details`, as `DetailsSchema` loads them, replaces the earlier one whole.
+        """
+        for _ in range(ATTEMPTS):
+            case = self.records.get(decision_id)
+            mailing = self._mailing(case, details)
+            if mailing.letters or mailing.details != details_of(case):
+                try:
+                    case = self.records.append(case.id, "notice", mailing, by, seen=case)
+                except ConflictError:  # A review or another request came first: start from it.
+                    continue
+            current = [notice for notice in history(case) if notice.current]
+            return sorted(current, key=lambda each: each.letter.person), bool(mailing.letters)
+        raise ConflictError("the decision keeps changing; try again")
+
+    def latest(self, decision_id: str, form: FormatName, person: int = 0) -> Document:
+        """This person's current notice, or else a preview of the one that is due."""
+        case = self.records.get(decision_id)
+        last = _last_to(person, history(case))
+        if last and last.current:
+            return Document(last.letter.documents[form], last)
+        letter = preview(self.subject(case), person, last.letter.dated if last else None)
+        return Document(FORMATS[form].render(letter), None)
+
+    def numbered(self, decision_id: str, form: FormatName, number: int) -> Document:
+        """Any notice as it was issued, current or not."""
+        for notice in history(self.records.get(decision_id)):
+            if notice.letter.number == number:
+                return Document(notice.letter.documents[form], notice)
+        raise NotFoundError(f"this decision has no notice {number}")
+
+    def subject(self, case: Case, late: Mapping[str, Any] | None = None) -> Subject:
+        details = _plain(details_of(case) | dict(late or {}))
+        model = self.registry.get(case.version)
+        return Subject(model, case.decision, details, case.review, case.reference)
+
+    def _mailing(self, case: Case, late: Mapping[str, Any]) -> Mailing:
+        """A letter for each person who has no current one made from these details."""
+        if case.latest("superseded"):
+            raise ConflictError("a later decision supersedes this one; issue that one's notice")
+        subject, earlier = self.subject(case, late), history(case)
+        letters: list[Issued] = []
+        missing: dict[str, str] = {}
+        for person, about in enumerate(subject.people):
+            last = _last_to(person, earlier)
+            if last and last.current and last.letter.about == about:
+                continue
+            number = len(earlier) + len(letters) + 1
+            try:
+                letters.append(_issued(case, subject, person, number, last))
+            except IncompleteLetterError as error:
+                missing |= error.fields
+        if missing:
+            raise IncompleteLetterError(missing)
+        return Mailing(dict(subject.details), letters)
+
+
+def _issued(case: Case, subject: Subject, person: int, number: int, last: Notice | None) -> Issued:
+    today, replaces = _today(), last.letter.dated if last else None
+    letter = compose(subject, today, person=person, number=f"{case.id}/{number}", replaces=replaces)
+    if letter.missing:
+        raise IncompleteLetterError(letter.missing)
+    return Issued(
+        number=number,
+        person=person,
+        kind=letter.kind,
+        dated=today,
+        replaces=last.letter.number if last else None,
+        about=dict(subject.people[person]),
+        review=_review_seq(case),
+        documents={name: form.render(letter) for name, form in FORMATS.items()},
+    )
+
+
+def _last_to(person: int, notices: list[Notice]) -> Notice | None:
+    return next((notice for notice in reversed(notices) if notice.letter.person == person), None)
+
+
+def _review_seq(case: Case) -> int | None:
+    event = case.latest("review")
+    return event.seq if event else None
+
+
+def _plain(details: Mapping[str, Any]) -> dict[str, Any]:
+    """As they will read after a trip through the store, so that equal details compare equal."""
+    given = {key: value for key, value in details.items() if value}
+    return msgspec.json.decode(msgspec.json.encode(given), type=dict[str, Any])
+
+
+def _today() -> date:
+    """In the server's time zone: a letter written in the evening is not dated tomorrow."""
+    return clock.now().astimezone().date()

@@ -1,0 +1,97 @@
+"""What a letter is about: one decision, the model that made it, and what people added later."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from loantree.decision import Decision, Offer
+from loantree.model import Model
+from loantree.policy.sections import Source
+from loantree_service.errors import ConflictError
+from loantree_service.letters.letter import Kind
+from loantree_service.store.cases import Review
+
+BUREAU: frozenset[Source] = frozenset({"credit_report", "credit_score"})
+
+
+@dataclass(frozen=True)
+class Subject:
+    """`details` has the shape of `DetailsSchema`. Person 0 is the applicant, then co-applicants."""
+
+    model: Model
+    decision: Decision
+    details: Mapping[str, Any] = field(default_factory=dict)
+    review: Review | None = None
+    reference: str | None = None
+
+    @property
+    def people(self) -> list[Mapping[str, Any]]:
+        applicant = {key: value for key, value in self.details.items() if key != "co_applicants"}
+        return [applicant, *self.details.get("co_applicants", ())]
+
+    @property
+    def kind(self) -> Kind:
+        """The letter that the final decision calls for."""
+        verdict = (self.review or self.decision).decision
+        if verdict == "declined":
+            return "counteroffer" if self.offer else "denial"
+        if verdict == "incomplete":
+            return "incomplete"
+        if verdict == "referred":
+            raise ConflictError("a referral has no notice until a reviewer declines it")
+        raise ConflictError("an approval has no notice")
+
+    @property
+    def offer(self) -> Offer | None:
+        """None after a review: a smaller amount need not answer the reviewer's reasons."""
+        return None if self.review else self.decision.counteroffer
+
+    def sources(self, *names: str) -> set[Source | None]:
+        """Where these inputs and ratios come from. None stands for a source not stated."""
+        policy = self.model.policy
+        inputs = (
+            policy.ratios[name].operands if name in policy.ratios else [name] for name in names
+        )
+        return {policy.terms(name).source for operands in inputs for name in operands}
+
+    def reasons(self) -> list[str]:
+        """The tree's, which only a decline or the grey band has, and then the reviewer's."""
+        stated = self.model.sentences(self.decision, thresholds=False)
+        if self.model.policy.letters.thresholds:
+            exact = self.model.sentences(self.decision, thresholds=True)
+            stated = [
+                plain if self._private(reason.feature) else with_figures
+                for reason, plain, with_figures in zip(
+                    self.decision.reasons, stated, exact, strict=True
+                )
+            ]
+        given = (reason.strip() for reason in (self.review.reasons if self.review else ()))
+        reviewers = (
+            reason if reason.endswith((".", "!", "?")) else f"{reason}." for reason in given
+        )
+        return list(dict.fromkeys([*stated, *reviewers]))
+
+    def changes(self) -> list[str]:
+        """What would have been approved, where the lender tells and no reviewer has spoken."""
+        if self.review or not self.model.policy.letters.would_approve_if:
+            return []
+        offered = {self.offer.feature} if self.offer else None
+        return [
+            suggestion.text
+            for suggestion in self.decision.would_approve_if
+            if set(suggestion.changes) != offered and not self._private(*suggestion.changes)
+        ]
+
+    def review_reveals_score_to(self, person: int) -> bool:
+        """Whether the reviewer's reasons quote a score that belongs to somebody else."""
+        scores = [(each.get("credit_report") or {}).get("score") for each in self.people]
+        others = {str(score) for score in scores if score not in (None, scores[person])}
+        quoted = re.findall(
+            r"\d+(?:[.,]\d+)*", " ".join(self.review.reasons if self.review else ())
+        )
+        return not others.isdisjoint(quoted)
+
+    def _private(self, *names: str) -> bool:
+        """On a joint application, nothing says whose report a bureau's figure came from."""
+        return len(self.people) > 1 and not BUREAU.isdisjoint(self.sources(*names))

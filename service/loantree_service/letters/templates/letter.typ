@@ -1,0 +1,90 @@
+// The letter arrives as JSON and is set as strings, so none of it is read as markup.
+#let letter = json(bytes(sys.inputs.letter))
+#let ink = rgb("#1b3a5c")
+#let grey = luma(80)
+#let alert = rgb("#a3261c")
+
+// Folded in three in a #10 envelope, the sheet can slide an inch sideways and half an inch up.
+// The address stays inside the window (4.5 by 1.125 in, 0.875 from the left, 0.5 from the bottom)
+// wherever it slides, and nothing else comes into view.
+#let window = (top: 2.12in, width: 3.25in, height: 0.98in)
+#let letterhead = (top: 0.85in, width: 6.5in, height: 1.1in)
+#let body-top = 3.7in
+#let margin = 0.9in
+
+#let stacked(lines) = lines.join(linebreak())
+
+// The largest type at which `body` fits `area`. The caller turns `name` into an error message.
+#let fitted(name, area, sizes, body) = context {
+  let sized(size) = block(width: area.width, text(size: size, body))
+  let size = sizes.find(size => measure(sized(size)).height <= area.height)
+  assert(size != none, message: "too long: " + name)
+  place(top + left, dy: area.top - margin, sized(size))
+}
+
+#set document(title: "Notice from " + letter.lender.name, author: letter.lender.name, date: auto)
+#set text(font: "Libertinus Serif", size: 11pt, lang: "en", region: "US", ligatures: false)
+#set par(leading: 0.52em, spacing: 1.05em)
+#set list(indent: 0.25in, spacing: 0.6em)
+#set enum(indent: 0.25in, spacing: 0.6em)
+#show heading: set text(size: 11pt, fill: ink)
+#show heading: set block(above: 1.3em, below: 0.7em)
+#show title: set text(size: 14pt, fill: ink)
+#show title: set block(below: 0.9em)
+// A word too long for its line would run off the paper.
+#show regex("[^\s-]{20,}"): word => context {
+  if measure(word).width > window.width { word.text.clusters().map(box).join() } else { word }
+}
+
+#set page(
+  paper: "us-letter",
+  margin: (x: 1in, y: margin),
+  header: align(center, text(9pt, alert, weight: "bold", stacked(letter.marks.values()))),
+  header-ascent: 0.35in,
+  background: rotate(-35deg, text(90pt, luma(236), stacked(letter.marks.keys()))),
+  footer: context text(8.5pt, grey, {
+    if letter.number != none [Notice #letter.number]
+    h(1fr)
+    counter(page).display((page, pages) => [Page #page of #pages], both: true)
+  }),
+)
+
+#fitted("lender", letterhead, (10pt, 9pt, 8pt, 7pt), {
+  let contact = letter.lender.address
+  if letter.lender.phone != none { contact.push(letter.lender.phone) }
+  block(below: 0.9em, text(1.9em, ink, weight: "bold", letter.lender.name))
+  block(
+    width: 100%,
+    stroke: (top: 0.8pt + ink),
+    inset: (top: 0.7em),
+    text(grey, contact.join([#h(0.3em) · #h(0.3em)])),
+  )
+})
+#fitted("recipient", window, (11pt, 10pt, 9pt, 8pt), {
+  set par(leading: 0.45em)
+  stacked((letter.recipient.name,) + letter.recipient.address)
+})
+#place(top + right, dy: window.top - margin, letter.date)
+#v(body-top - margin)
+
+#if letter.missing.len() > 0 {
+  block(width: 100%, stroke: 0.8pt + alert, inset: 8pt, below: 1.4em, text(9.5pt, {
+    strong[This letter cannot be issued until these are put right:]
+    list(indent: 0pt, ..letter.missing.pairs().map(pair => pair.join(": ")))
+  }))
+}
+
+#for (index, (style, lines)) in letter.blocks.enumerate() {
+  // A paragraph stays with the list, address or signature that it leads into.
+  let next = letter.blocks.at(index + 1, default: (style: none)).style
+  let leads-in = next in ("bullets", "numbers", "inset", "lines")
+  // What is kept whole would run off the page if it were longer than one.
+  let kept = block.with(breakable: lines.len() > 12 or lines.join().len() > 1500)
+  if style == "title" { title(lines.first()) }
+  if style == "heading" { heading(lines.first()) }
+  if style == "paragraph" { kept(sticky: leads-in, par(lines.first())) }
+  if style == "bullets" { list(..lines) }
+  if style == "numbers" { enum(..lines) }
+  if style == "lines" { kept(below: 1.3em, par(stacked(lines))) }
+  if style == "inset" { kept(inset: (left: 0.25in), par(stacked(lines))) }
+}

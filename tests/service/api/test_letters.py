@@ -1,0 +1,200 @@
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pytest
+
+from loantree_service.letters import compose, notices
+from loantree_service.store import clock
+from tests.service.letters.lender import (
+    ANN,
+    BO,
+    GOOD,
+    GREY,
+    LENDER,
+    REPORT,
+    SHORT_TENURE,
+    lender_model,
+    pdf_pages,
+)
+
+FORMATS = ("text", "html", "pdf")
+
+
+@pytest.fixture
+def live_model():
+    return lender_model()
+
+
+@pytest.fixture
+def decide(client):
+    """Records a decision, and returns its address."""
+
+    def post(applicant, **more):
+        answer = client.post("/v1/decisions", json={"applicant": applicant, **more})
+        assert answer.status_code == 201, answer.text
+        return f"/v1/decisions/{answer.json['id']}"
+
+    return post
+
+
+def review(client, url, decision, reason):
+    answer = client.post(f"{url}/reviews", json={"decision": decision, "reasons": [reason]})
+    assert answer.status_code == 201
+
+
+def issued(client, url):
+    listed = client.get(f"{url}/letters").json["notices"]
+    return [(each["recipient"], each["replaces"], each["current"]) for each in listed]
+
+
+def test_the_sample_lender_needs_only_a_recipient(client, services, decide, sample_model):
+    services.registry.adopt(sample_model, "tester")
+    url = decide({"income": 5.1, "years": 1})
+    assert client.post(f"{url}/letters", json={"recipient": ANN}).status_code == 201
+    (page,) = pdf_pages(client.get(f"{url}/letter?format=pdf").data)
+    assert "SAMPLE" in page
+    assert "Length of employment" in page
+    assert "PREVIEW" not in page
+
+
+def test_until_it_is_issued_a_letter_is_a_preview_and_fetching_records_nothing(client, decide):
+    url = decide(SHORT_TENURE, recipient=ANN)
+    letter = client.get(f"{url}/letter")
+    assert (letter.headers["Letter-Status"], letter.text[:11]) == ("preview", "*** PREVIEW")
+    assert client.get(f"{url}/history").json["events"] == []
+
+
+def test_details_sent_with_the_decision_join_those_sent_later(client, decide):
+    url = decide(SHORT_TENURE, credit_report=REPORT, reference="APP-7")
+    (notice,) = client.post(f"{url}/letters", json={"recipient": ANN}).json["notices"]
+    text = client.get(notice["links"]["text"]).text
+    assert all(part in text for part in ("Ann Lee", "612", "APP-7"))
+    assert client.get(f"{url}/history").json["open"] is False
+
+
+def test_nobodys_letter_is_issued_while_anybodys_lacks_a_part(client, decide):
+    url = decide(SHORT_TENURE, recipient=ANN, co_applicants=[{"recipient": {"name": "Bo"}}, {}])
+    refusal = client.post(f"{url}/letters")
+    assert refusal.status_code == 422
+    assert [error["field"] for error in refusal.json["errors"]] == [
+        "co_applicants.0.recipient.address",
+        "co_applicants.1.recipient.name",
+        "co_applicants.1.recipient.address",
+    ]
+    assert issued(client, url) == []
+
+
+def test_an_issued_letter_reads_the_same_whatever_changes(client, services, decide, monkeypatch):
+    url = decide(SHORT_TENURE, recipient=ANN)
+    client.post(f"{url}/letters")
+    before = [client.get(f"{url}/letter?format={name}") for name in FORMATS]
+    services.registry.adopt(lender_model(lender=LENDER | {"name": "New Name"}), "tester")
+    monkeypatch.setitem(compose.built_in()["wording"], "denial", "An upgrade's wording.")
+    later = clock.now() + timedelta(days=40)
+    monkeypatch.setattr(clock, "now", lambda: later)
+    assert client.post(f"{url}/letters").status_code == 200
+    after = [client.get(f"{url}/letter?format={name}") for name in FORMATS]
+    assert [letter.data for letter in after] == [letter.data for letter in before]
+    assert [letter.mimetype for letter in after] == ["text/plain", "text/html", "application/pdf"]
+
+
+def test_a_letter_issued_after_retraining_is_that_of_the_deciding_model(client, services, decide):
+    url = decide(SHORT_TENURE, recipient=ANN)
+    services.registry.adopt(lender_model({"years": {"reason": "New wording"}}), "tester")
+    client.post(f"{url}/letters")
+    assert "Length of employment" in client.get(f"{url}/letter").text
+
+
+def test_issuing_again_with_the_same_details_makes_no_second_notice(client, decide):
+    url = decide(SHORT_TENURE, recipient=ANN, credit_report=REPORT)
+    first = client.post(f"{url}/letters")
+    same = {"recipient": ANN | {"address": "\n".join(ANN["address"])}, "credit_report": REPORT}
+    again = client.post(f"{url}/letters", json=same | {"co_applicants": []})
+    assert (first.status_code, again.status_code, again.json) == (201, 200, first.json)
+    assert len(client.get(f"{url}/history").json["events"]) == 1
+
+
+def test_requests_that_race_make_one_notice(client, client_as, decide):
+    url = decide(SHORT_TENURE, recipient=ANN)
+    callers = [client_as(role) for role in ("submitter", "reviewer", "admin", "admin")]
+    with ThreadPoolExecutor(len(callers)) as pool:
+        statuses = pool.map(lambda caller: caller.post(f"{url}/letters").status_code, callers)
+    assert sorted(statuses) == [200, 200, 200, 201]
+    assert issued(client, url) == [("Ann Lee", None, True)]
+
+
+def test_an_approval_that_lands_while_a_denial_is_printed_stops_it(client, decide, monkeypatch):
+    url = decide(SHORT_TENURE, recipient=ANN)
+
+    def overtaken(*arguments, **options):
+        review(client, url, "approved", "Long service elsewhere")
+        return compose.compose(*arguments, **options)
+
+    monkeypatch.setattr(notices, "compose", overtaken)
+    assert client.post(f"{url}/letters").status_code == 409
+    assert issued(client, url) == []
+
+
+def test_a_correction_goes_to_the_person_affected_and_the_original_stays(client, decide):
+    url = decide(SHORT_TENURE, recipient=ANN, co_applicants=[{"recipient": BO}])
+    client.post(f"{url}/letters")
+    original = client.get(f"{url}/letter?co_applicant=1").text
+    moved = [{"recipient": BO | {"address": "7 New Road"}}]
+    assert client.post(f"{url}/letters", json={"co_applicants": moved}).status_code == 201
+    assert issued(client, url) == [
+        ("Ann Lee", None, True),
+        ("Bo Lee", None, False),
+        ("Bo Lee", 2, True),
+    ]
+    correction = client.get(f"{url}/letter?co_applicant=1").text
+    assert "7 New Road" in correction
+    assert "This notice replaces" in correction
+    kept = client.get(f"{url}/letter?notice=2")
+    assert (kept.text, kept.headers["Letter-Status"]) == (original, "replaced")
+
+
+def test_a_co_applicant_who_is_removed_has_no_current_notice(client, decide):
+    url = decide(SHORT_TENURE, recipient=ANN, co_applicants=[{"recipient": BO}])
+    client.post(f"{url}/letters")
+    client.post(f"{url}/letters", json={"co_applicants": []})
+    assert issued(client, url) == [("Ann Lee", None, True), ("Bo Lee", None, False)]
+    assert client.get(f"{url}/letter?co_applicant=1").status_code == 404
+
+
+def test_a_denial_that_is_overturned_is_no_longer_given_as_current(client, decide):
+    url = decide(SHORT_TENURE, recipient=ANN)
+    client.post(f"{url}/letters")
+    review(client, url, "approved", "Long service elsewhere")
+    assert client.get(f"{url}/letter").status_code == 409
+    assert client.get(f"{url}/letter?notice=1").headers["Letter-Status"] == "replaced"
+
+
+def test_a_review_with_new_reasons_calls_for_a_new_notice(client, decide):
+    url = decide(SHORT_TENURE)
+    client.post(f"{url}/letters", json={"recipient": ANN})
+    review(client, url, "declined", "Unable to verify income")
+    assert client.get(f"{url}/letter").headers["Letter-Status"] == "preview"
+    assert client.post(f"{url}/letters").status_code == 201
+    assert "Unable to verify income" in client.get(f"{url}/letter").text
+    assert issued(client, url) == [("Ann Lee", None, False), ("Ann Lee", 1, True)]
+
+
+@pytest.mark.parametrize("applicant", [GOOD, GREY])
+def test_an_approval_or_an_open_referral_has_no_letter(client, decide, applicant):
+    url = decide(applicant, recipient=ANN)
+    assert client.post(f"{url}/letters").status_code == 409
+    assert client.get(f"{url}/letter").status_code == 409
+
+
+def test_a_superseded_decision_gets_no_new_notice(client, decide):
+    url = decide(SHORT_TENURE, recipient=ANN)
+    decide(GOOD, supersedes=url.rpartition("/")[2])
+    assert client.post(f"{url}/letters").status_code == 409
+
+
+@pytest.mark.parametrize(
+    ("query", "status"),
+    [("format=doc", 422), ("notice=1&co_applicant=1", 422), ("notice=9", 404)],
+)
+def test_asking_for_a_letter_that_cannot_exist_is_an_error(client, decide, query, status):
+    assert client.get(f"{decide(SHORT_TENURE)}/letter?{query}").status_code == status
