@@ -8,6 +8,7 @@ from msgspec import Struct
 from loantree.column import Level, Value
 
 Verdict: TypeAlias = Literal["approved", "declined", "referred", "incomplete"]
+Referral: TypeAlias = Literal["unseen_category", "out_of_range", "missing", "grey_band"]
 Side: TypeAlias = Literal["low", "high", "category", "code", "blank", "other"]
 
 
@@ -33,6 +34,7 @@ class Reason(Struct, frozen=True, omit_defaults=True):
     code: str
     text: str
     side: Side
+    value: Value = None
     limit: float | None = None
     hmda_code: int | None = None
     knockout: bool = False
@@ -82,7 +84,7 @@ class Decision(Struct, frozen=True):
     would_approve_if: list[Suggestion]
     counteroffer: Offer | None
     missing: list[str]
-    referral: Literal["unseen_category", "out_of_range", "missing", "grey_band"] | None
+    referral: Referral | None
 
     def to_dict(self) -> dict[str, Any]:
         """The answer as plain JSON values."""

@@ -10,7 +10,9 @@ from loantree.policy.lender import Lender, Letters
 from loantree.policy.section import Number, Positive, Section, Share, Text
 
 Label: TypeAlias = str | bool | int | float
-Source: TypeAlias = Literal["applicant", "own_records", "credit_report", "credit_score", "third_party"]
+Source: TypeAlias = Literal[
+    "applicant", "own_records", "credit_report", "credit_score", "third_party"
+]
 HmdaCode: TypeAlias = Annotated[int, Meta(ge=1, le=9)]
 Amount = TypeVar("Amount", float, Floats)
 

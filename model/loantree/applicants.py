@@ -1,0 +1,58 @@
+"""Checking one applicant against a model's inputs."""
+
+import math
+from collections.abc import Mapping, Set
+from typing import Any
+
+from loantree.column import Value
+from loantree.errors import BadValueError, InvalidApplicantError, did_you_mean
+from loantree.inputs import Feature
+from loantree.reading.values import value_reader
+
+MOST_PROBLEMS = 50
+LONGEST_NAME = 200
+LONGEST_TEXT = 10_000
+
+
+class ApplicantReader:
+    def __init__(self, inputs: Mapping[str, Feature], columns: Set[str]) -> None:
+        self._columns = columns
+        self._readers = {
+            name: value_reader(one.input.kind, one.input.format, one.input.levels, one.terms)
+            for name, one in inputs.items()
+        }
+
+    def __call__(self, applicant: Mapping[str, Any], known: Set[str]) -> dict[str, Value]:
+        values: dict[str, Value] = {}
+        problems: dict[str, str] = {}
+        for name, read in self._readers.items():
+            try:
+                values[name] = read(applicant[name])
+            except KeyError:
+                problems[name] = "is required; send null if it is not known"
+            except BadValueError as error:
+                problems[name] = str(error)
+        if problems or len(applicant) > len(values):
+            problems |= self._other_problems(applicant, known)
+        if problems:
+            raise InvalidApplicantError(problems)
+        return values
+
+    def _other_problems(self, applicant: Mapping[str, Any], known: Set[str]) -> dict[str, str]:
+        """Columns that the model does not ask about are only recorded, so any plain value will do."""
+        problems = {}
+        for name, value in applicant.items():
+            if name in self._readers:
+                continue
+            if name not in self._columns and name not in known:
+                hint = did_you_mean(str(name), {*self._readers, *self._columns})
+                problems[str(name)[:LONGEST_NAME]] = f"is not an input of this model{hint}"
+            elif isinstance(value, dict | list):
+                problems[name] = "must be a single value"
+            elif isinstance(value, str) and len(value) > LONGEST_TEXT:
+                problems[name] = f"is longer than {LONGEST_TEXT:,} characters"
+            elif isinstance(value, float) and math.isinf(value):
+                problems[name] = "must be a finite number"
+            if len(problems) == MOST_PROBLEMS:
+                break
+        return problems

@@ -1,0 +1,53 @@
+"""A blank never decides: find the blanks that could change an outcome."""
+
+from loantree.deciding.cells import Axis, Grid, just_above
+from loantree.deciding.regions import Box, Fork, Regions
+from loantree.decision import Verdict
+
+
+def blanks_that_matter(regions: Regions, applicant: int, end: Fork | Box) -> set[Axis]:
+    """The features to fill in before an applicant, whose walk ended at `end`, can be decided."""
+    blanks = applicant & regions.grid.unknown
+    deciding: set[Axis] = set()
+    unrouted: set[Axis] = set()
+
+    def verdicts(at: Fork | Box) -> set[Verdict]:
+        if isinstance(at, Box):
+            return {at.verdict} if at.reachable or at is end else set()
+        if applicant & at.doubt:
+            return {"referred"}
+        if not blanks & at.axis.all:
+            return verdicts(at.left if applicant & at.left_cells else at.right)
+        if not at.axis.blank & at.axis.routed:
+            unrouted.add(at.axis)
+        found = verdicts(at.left) | verdicts(at.right)
+        if len(found) > 1:
+            deciding.add(at.axis)
+        return found
+
+    if verdicts(regions.root) != {"declined"}:
+        deciding.update(
+            gate.axis
+            for gate in regions.gates
+            if blanks & gate.axis.all and gate.fires & gate.axis.possible
+        )
+    return deciding | unrouted if deciding or isinstance(end, Fork) else set()
+
+
+def inputs_to_supply(grid: Grid, applicant: int, features: set[Axis]) -> tuple[list[str], bool]:
+    """The inputs behind blank `features`, and whether the applicant can supply them all."""
+    lacking: set[Axis] = set()
+    for axis in features:
+        ratio = axis.feature.ratio
+        for source in grid.behind(axis):
+            divides = ratio is not None and source.name == ratio.over
+            usable = source.numbers & ~(source.below(just_above(0)) if divides else 0)
+            if not applicant & usable:
+                lacking.add(source)
+    # A code or a blank with a meaning is already the applicant's whole answer.
+    can_supply = all(
+        axis.feature.terms.source in (None, "applicant")
+        and applicant & (axis.unknown | axis.numbers)
+        for axis in lacking
+    )
+    return sorted(axis.name for axis in lacking), can_supply

@@ -1,0 +1,59 @@
+"""A decision in sentences, with labels and units."""
+
+from collections.abc import Mapping
+
+from loantree.column import Value
+from loantree.decision import Decision, Reason
+from loantree.inputs import Feature
+
+_REFERRALS = {
+    "unseen_category": "it holds a value that the model has not seen",
+    "out_of_range": "it holds a number far outside the range that the model has seen",
+    "missing": "information that the applicant cannot supply is missing",
+    "grey_band": "it is close to the cutoff",
+}
+
+
+def sentence(feature: Feature, reason: Reason, *, thresholds: bool) -> str:
+    """The lender's wording and, with `thresholds`, the applicant's value against the limit."""
+    text = reason.text.rstrip(".")
+    if not thresholds or (reason.side in ("code", "blank") and not reason.knockout):
+        return f"{text}."
+    fact = f"{_mid_sentence(feature.label)} is {feature.show(reason.value)}"
+    if reason.limit is not None:
+        side = {"low": "below", "high": "above"}[reason.side]
+        limit = feature.show(reason.limit)
+        fact += ", which is at our limit" if reason.value == reason.limit else f", {side} {limit}"
+    return f"{text} ({fact})."
+
+
+def rule_text(features: Mapping[str, Feature], decision: Decision) -> str:
+    """Only a decline is worded as a denial."""
+    if decision.decision == "declined":
+        lead = "this reason" if len(decision.reasons) == 1 else "these reasons"
+        sentences = (sentence(features[r.feature], r, thresholds=True) for r in decision.reasons)
+        return f"Your application was declined for {lead}: {' '.join(sentences)}"
+    if decision.decision == "approved":
+        return "Your application was approved."
+    needed = ", ".join(_mid_sentence(features[name].label) for name in decision.missing)
+    if decision.referral is None:
+        return f"Your application cannot be decided until we have: {needed}."
+    cause = _REFERRALS[decision.referral] + (f" ({needed})" if needed else "")
+    return f"This application needs a person's review, because {cause}."
+
+
+def change_text(
+    features: Mapping[str, Feature], values: Mapping[str, Value], changes: Mapping[str, float | str]
+) -> str:
+    parts = []
+    for name, new in changes.items():
+        feature = features[name]
+        label = _mid_sentence(feature.label) if parts else feature.label
+        instead = "" if values[name] is None else f" instead of {feature.show(values[name])}"
+        parts.append(f"{label} of {feature.show(new)}{instead}")
+    return ", and ".join(parts)
+
+
+def _mid_sentence(label: str) -> str:
+    """Lower the first letter, unless it starts a word in capitals or a raw column name."""
+    return label[0].lower() + label[1:] if label.split()[0][1:].islower() else label

@@ -1,0 +1,116 @@
+"""What a model knows about each thing that it asks."""
+
+import re
+from bisect import bisect_left
+from decimal import Decimal
+from functools import cached_property
+from typing import Literal
+
+from msgspec import Struct, field
+
+from loantree.column import Level, Value
+from loantree.policy.sections import Policy
+from loantree.reading.numbers import NumberFormat
+
+FAR = 5
+"""A value this many training ranges beyond the range is more likely a slip than an applicant."""
+
+
+class Input(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """What training saw in a column.
+
+    `levels` are commonest first. `percentiles` run from 0 to 100, so their ends are the range.
+    """
+
+    name: str
+    kind: Literal["number", "category"]
+    format: NumberFormat = field(default_factory=NumberFormat)
+    levels: tuple[Level, ...] = ()
+    step: float = 1.0
+    percentiles: tuple[float, ...] = ()
+
+
+def plain(number: float, grouping: str = "") -> str:
+    """The shortest decimal that reads back as exactly `number`, without an exponent."""
+    return format(Decimal(repr(number + 0.0)).normalize(), f"{grouping}f")
+
+
+class Feature:
+    """An input or a ratio: what training saw of it, and what the policy says about it."""
+
+    def __init__(self, input: Input, policy: Policy) -> None:
+        self.input = input
+        self.name = input.name
+        self.terms = policy.terms(input.name)
+        self.ratio = policy.ratios.get(input.name)
+        self.label = self.terms.label or _words(input.name)
+        self.unit = self.terms.unit or input.format.unit
+        self.step = self.terms.step or input.step
+
+    @cached_property
+    def trusted(self) -> tuple[float, float]:
+        """The lowest and highest number that is decided: the policy's bounds, or near the data."""
+        seen = self.input.percentiles or (0.0,)
+        reach = FAR * ((seen[-1] - seen[0]) or abs(seen[0]) or 1)
+        # A negative number where training had none may be a bureau's code.
+        low = max(seen[0] - reach, 0.0) if seen[0] >= 0 else seen[0] - reach
+        return (
+            low if self.terms.min is None else self.terms.min,
+            seen[-1] + reach if self.terms.max is None else self.terms.max,
+        )
+
+    @property
+    def median(self) -> float:
+        return self.input.percentiles[50] if self.input.percentiles else 0.0
+
+    def percentile(self, number: float) -> float:
+        """The share of training values below `number`, from 0 to 100, interpolated."""
+        values, ranks = self._ranks
+        above = bisect_left(values, number)
+        if above == 0:
+            return ranks[0]
+        if above == len(values):
+            return ranks[-1]
+        part = (number - values[above - 1]) / (values[above] - values[above - 1])
+        return ranks[above - 1] + part * (ranks[above] - ranks[above - 1])
+
+    @cached_property
+    def _ranks(self) -> tuple[list[float], list[float]]:
+        """Each distinct percentile value, with the middle of the ranks that it fills."""
+        ranks: dict[float, list[int]] = {}
+        for rank, value in enumerate(self.input.percentiles or (0.0,)):
+            ranks.setdefault(value, []).append(rank)
+        return list(ranks), [(tied[0] + tied[-1]) / 2 for tied in ranks.values()]
+
+    def meaning(self, level: Level) -> str | None:
+        """What the policy says that a code or a blank stands for."""
+        return self.terms.blank if level is None else (self.terms.codes or {}).get(level)
+
+    def spell(self, level: Level) -> str:
+        """A level as a path shows it."""
+        meaning = self.meaning(level)
+        if meaning is None:
+            return "not provided" if level is None else level
+        return f"{'blank' if level is None else level} ({meaning})"
+
+    def show(self, value: Value) -> str:
+        """A value as a person reads it, with its unit. Numbers are never rounded."""
+        if value is None or isinstance(value, str):
+            return self.meaning(value) or self.spell(value)
+        number, unit = plain(value, ","), self.unit
+        if not unit:
+            return number
+        if unit == "%":
+            return f"{number}%"
+        if money := re.fullmatch(r"([$€£¥₹])( .*)?", unit):
+            return f"{'-' if value < 0 else ''}{money[1]}{number.lstrip('-')}{money[2] or ''}"
+        if re.match(r"[\W\d]", unit):
+            return f"{number} ({unit})"
+        return f"{number} {unit.removesuffix('s') if value == 1 and unit.isalpha() else unit}"
+
+
+def _words(name: str) -> str:
+    """`loan_amount` and `LoanAmount` as `Loan amount`. Capitals that form a word stay."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[_.]+", " ", name).split() or [name]
+    text = " ".join(word.lower() if word.istitle() else word for word in words)
+    return text[:1].upper() + text[1:]

@@ -1,0 +1,96 @@
+"""The model as JSON: everything that decides, under a version that is a hash of it."""
+
+import hashlib
+import json
+from typing import Literal, TypeAlias
+
+import msgspec
+from msgspec import Struct
+
+from loantree.errors import ModelError
+from loantree.inputs import Input
+from loantree.policy.sections import Policy
+from loantree.screening.left_out import LeftOut
+from loantree.tree import Node
+
+FORMAT = 1
+
+Basis: TypeAlias = Literal[
+    "vote", "probability", "approval_rate", "max_bad_rate", "cost_ratio", "provisional"
+]
+
+
+class Training(Struct, frozen=True, forbid_unknown_fields=True):
+    """The rows that the model learned from. `directions` are those that it is monotone in."""
+
+    rows: int
+    good: int
+    fingerprint: str
+    columns: tuple[str, ...]
+    left_out: dict[str, LeftOut]
+    directions: dict[str, int]
+
+
+class Content(Struct, frozen=True, forbid_unknown_fields=True):
+    policy: Policy
+    inputs: tuple[Input, ...]
+    tree: Node
+    cutoff: float
+    cutoff_basis: Basis
+    training: Training
+
+    def version(self) -> str:
+        canonical = json.dumps(msgspec.to_builtins(self), sort_keys=True, separators=(",", ":"))
+        return hashlib.sha256(canonical.encode()).hexdigest()[:16]
+
+
+class HeldOut(Struct, frozen=True, forbid_unknown_fields=True):
+    """How the same settings did on rows that they were not trained on. Not part of the version."""
+
+    method: str
+    rows: int
+    good: int
+    auc: float
+    accuracy: float
+
+    @property
+    def beats_chance(self) -> bool:
+        """Whether the AUC is two standard errors above that of random scores."""
+        variance = (self.rows + 1) / (12 * self.good * (self.rows - self.good))
+        return bool(self.auc > 0.5 + 2 * variance**0.5)
+
+
+class _Header(Struct):
+    loantree_format: int
+
+
+class ModelFile(_Header, omit_defaults=True, forbid_unknown_fields=True):
+    """A loantree model."""
+
+    version: str
+    model: Content
+    held_out: HeldOut | None = None
+
+
+def encode(content: Content, held_out: HeldOut | None) -> bytes:
+    document = ModelFile(FORMAT, content.version(), content, held_out)
+    return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
+
+
+def decode(data: bytes | str, name: str) -> ModelFile:
+    try:
+        found = msgspec.json.decode(data, type=_Header).loantree_format
+        if found > FORMAT:
+            raise ModelError(
+                f"{name} is in model format {found}, which is newer than this loantree reads "
+                f"({FORMAT}); upgrade loantree"
+            )
+        document = msgspec.json.decode(data, type=ModelFile)
+    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+        raise ModelError(f"{name} is damaged or is not a loantree model: {error}") from error
+    if found != FORMAT or document.model.version() != document.version:
+        raise ModelError(
+            f"{name} is damaged: it was changed after it was saved as version {document.version}; "
+            "restore it or train again"
+        )
+    return document

@@ -1,0 +1,108 @@
+"""From a TOML file to a checked policy, with errors that name the table and the key."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from loantree.errors import PolicyError, did_you_mean
+from loantree.policy.directions import declared_directions
+from loantree.policy.section import Section
+from loantree.policy.sections import Policy, Ratio, Terms
+
+MAX_OPERANDS = 10
+"""The search for changes tries sets of the ratios' inputs, so their number is bounded."""
+
+S = TypeVar("S", bound=Section)
+
+
+def load_policy(path: str | os.PathLike[str]) -> Policy:
+    return parse_policy(policy_tables(path), origin=str(path))
+
+
+def policy_tables(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The file's tables, not yet checked."""
+    try:
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise PolicyError(f"cannot read the policy {path}: {error.strerror}") from error
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise PolicyError(f"{path} is not valid TOML in UTF-8: {error}") from error
+
+
+def parse_policy(tables: Mapping[str, Any], origin: str = "policy") -> Policy:
+    try:
+        # One at a time first, since msgspec does not say which entry of a mapping was wrong.
+        for group, kind in (("inputs", Terms), ("ratios", Ratio)):
+            if isinstance(entries := tables.get(group), Mapping):
+                for name, entry in entries.items():
+                    _convert(entry, kind, f"{group}.{name}")
+        policy = _convert(tables, Policy, "")
+        _check_ratios(policy)
+        _check_names(policy)
+        declared_directions(policy)
+    except PolicyError as error:
+        raise PolicyError(f"{origin}: {error}") from None
+    return policy
+
+
+def _convert(table: object, kind: type[S], where: str) -> S:
+    try:
+        return msgspec.convert(table, kind)
+    except msgspec.ValidationError as error:
+        problem, _, path = str(error).partition(" - at `$")
+        path = path.rstrip("`")
+        expected = _type_at(msgspec.inspect.type_info(kind), re.findall(r"\.(\w+)", path))
+        if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
+            keys = [field.name for field in getattr(expected, "fields", ())]
+            hint = did_you_mean(unknown[1], keys) or f"; the keys are {', '.join(keys)}"
+            problem = f"unknown key {unknown[1]!r}{hint}"
+        elif isinstance(expected, msgspec.inspect.LiteralType):
+            problem = f"must be one of {', '.join(map(repr, expected.values))}"
+        else:
+            problem = problem.replace("Object missing required field", "missing the key")
+            problem = problem.replace(" | null", "")
+        place = f"{where}{path}".lstrip(".")
+        raise PolicyError(f"{place}: {problem}" if place else problem) from None
+
+
+def _type_at(kind: msgspec.inspect.Type, keys: list[str]) -> msgspec.inspect.Type:
+    """The type expected under `keys`, looking through optional values and lists."""
+    if isinstance(kind, msgspec.inspect.UnionType):
+        tables = [one for one in kind.types if isinstance(one, msgspec.inspect.StructType)]
+        return _type_at((tables or kind.types)[0], keys)
+    if isinstance(kind, msgspec.inspect.VarTupleType):
+        return _type_at(kind.item_type, keys)
+    for field in getattr(kind, "fields", ()):
+        if [field.name] == keys[:1]:
+            return _type_at(field.type, keys[1:])
+    return kind
+
+
+def _check_ratios(policy: Policy) -> None:
+    for name, ratio in policy.ratios.items():
+        if name in policy.inputs:
+            raise PolicyError(f"{name} is under both [inputs] and [ratios]")
+        if nested := set(ratio.operands) & set(policy.ratios):
+            raise PolicyError(f"ratios.{name}: {min(nested)} is a ratio; use its inputs instead")
+        lowest = policy.terms(ratio.over).min
+        if lowest is None or lowest < 0:
+            raise PolicyError(
+                f"ratios.{name}: a negative {ratio.over} would turn the ratio around; "
+                f"add `min = 0` under [inputs.{ratio.over}]"
+            )
+    operands = {name for ratio in policy.ratios.values() for name in ratio.operands}
+    if len(operands) > MAX_OPERANDS:
+        raise PolicyError(f"the ratios use {len(operands)} inputs; the limit is {MAX_OPERANDS}")
+
+
+def _check_names(policy: Policy) -> None:
+    names = [rule.name for rule in policy.knockouts]
+    if repeated := {name for name in names if names.count(name) > 1}:
+        raise PolicyError(f"two knock-outs are named {min(repeated)!r}")
+    if policy.counteroffer and policy.counteroffer.input in policy.ratios:
+        raise PolicyError("counteroffer.input must be the loan amount, not a ratio")

@@ -1,0 +1,66 @@
+"""What a model stores about each column that it asks about."""
+
+import math
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+
+import numpy as np
+
+from loantree.column import Column, Floats, Integers
+from loantree.inputs import Input
+from loantree.reading.book import Book
+from loantree.reading.numbers import NumberFormat
+from loantree.tree import Question
+
+SAMPLE = 10_000
+"""Percentiles of a larger book come from about this many rows, chosen by their content."""
+
+
+def describe(
+    book: Book, columns: Mapping[str, Column], questions: Sequence[Question]
+) -> tuple[Input, ...]:
+    share = min(SAMPLE / len(book.keys), 1)
+    sample = np.flatnonzero(book.keys <= np.uint64(min(int(share * 2**64), 2**64 - 1)))
+    inputs = []
+    for name, column in columns.items():
+        # Suggestions take the first category that works, and should not offer a shielded one.
+        ranked = [*column.level_counts(), *column.levels]
+        shielded = book.shielded.get(name, ())
+        levels = tuple(sorted(dict.fromkeys(ranked), key=lambda level: level in shielded))
+        if column.numbers is None:
+            inputs.append(Input(name, "category", levels=levels))
+            continue
+        numbers = _sorted_sample(column.numbers, sample)
+        cuts = [q.threshold for q in questions if q.feature == name and q.threshold is not None]
+        percentiles = _percentiles(numbers, column.numbers)
+        format = book.formats.get(name, NumberFormat())
+        inputs.append(Input(name, "number", format, levels, _step(numbers, cuts), percentiles))
+    return tuple(inputs)
+
+
+def _sorted_sample(numbers: Floats, sample: Integers) -> Floats:
+    chosen = numbers[sample]
+    chosen = chosen[~np.isnan(chosen)]
+    return np.sort(chosen if len(chosen) >= SAMPLE // 10 else numbers[~np.isnan(numbers)])
+
+
+def _percentiles(sample: Floats, numbers: Floats) -> tuple[float, ...]:
+    if not len(sample):
+        return ()
+    found = sample[np.arange(101) * (len(sample) - 1) // 100]
+    found[0], found[-1] = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+    return tuple((found + 0.0).tolist())
+
+
+def _step(sample: Floats, cuts: Sequence[float]) -> float:
+    """The power of ten that the values are written in, but no finer than is useful.
+
+    It divides every threshold, so that each leaf can be reached in whole steps.
+    """
+    spread = sample[len(sample) * 9 // 10] - sample[len(sample) // 10] if len(sample) else 0
+    power = math.floor(math.log10(spread)) - 3 if spread else -2
+    few = sample[:: len(sample) // 500 + 1]
+    while few.any() and np.allclose((steps := few / 10.0 ** (power + 1)), steps.round(), 0, 1e-6):
+        power += 1
+    exponents = [int(Decimal(repr(cut)).normalize().as_tuple().exponent) for cut in cuts if cut]
+    return float(Decimal(1).scaleb(min([power, *exponents])))

@@ -1,0 +1,106 @@
+"""From a typed book to a model: ratios, knock-outs, the tree, its cutoff, and the final checks."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import TypeAlias
+
+import numpy as np
+
+from loantree.column import Column, Flags
+from loantree.deciding import batch
+from loantree.deciding.cells import Grid
+from loantree.errors import DataError, ModelError, PolicyError
+from loantree.growing import grow
+from loantree.inputs import Feature, Input
+from loantree.model import Model
+from loantree.model_file import Content, Training
+from loantree.monotone import is_monotone
+from loantree.policy.directions import declared_directions, dependable
+from loantree.policy.sections import Policy
+from loantree.reading.book import Book
+from loantree.training import shields
+from loantree.training.cutoffs import choose_cutoff
+from loantree.training.describe import describe
+from loantree.tree import Question
+
+Progress: TypeAlias = Callable[[str], None]
+
+
+def quiet(message: str) -> None:
+    """Report no progress."""
+
+
+def fit(book: Book, progress: Progress = quiet) -> Model:
+    policy = book.policy
+    read = {**book.gates, **book.columns}
+    _check_kinds(policy, read)
+    ratios = {name: batch.ratio_column(ratio, read) for name, ratio in policy.ratios.items()}
+    read |= ratios
+    askable = dict(sorted({**book.columns, **ratios}.items()))
+    good, keys = book.good, book.keys
+    if policy.knockouts:
+        # The tree is never asked about those whom a rule declines, so it does not learn from them.
+        passed = ~_knocked_out(book, read)
+        askable = {name: column.take(passed) for name, column in askable.items()}
+        good, keys = good[passed], keys[passed]
+        if not passed.any():
+            raise DataError("the knock-out rules decline every row of the file")
+
+    ties = shields.ties(book.columns, book.shielded)
+    declared = declared_directions(policy)
+    tree, directions = grow(
+        shields.merged(askable, ties),
+        good,
+        keys,
+        policy.tree,
+        {name: sign for name, sign in declared.items() if name in askable},
+        votes=bool(policy.outcome.approve),
+        progress=progress,
+    )
+    tree = shields.restored(tree, ties)
+    directions = dependable(policy, directions | declared)
+    if not is_monotone(tree, read, directions):
+        raise ModelError("the finished tree breaks a direction, so it was not saved")
+
+    inputs = _inputs(book, read, tree.questions())
+    training = Training(
+        rows=len(book.good),
+        good=int(np.count_nonzero(book.good)),
+        fingerprint=book.fingerprint,
+        columns=tuple(book.names),
+        left_out=dict(sorted(book.left_out.items())),
+        directions={one.name: directions[one.name] for one in inputs if one.name in directions},
+    )
+    return Model(Content(policy, inputs, tree, *choose_cutoff(policy, tree, training), training))
+
+
+def _knocked_out(book: Book, columns: Mapping[str, Column]) -> Flags:
+    policy = book.policy
+    features = {input.name: Feature(input, policy) for input in _inputs(book, columns, [])}
+    grid = Grid(features, [], policy.knockouts)
+    return batch.knocked_out(grid, policy.knockouts, batch.locate(grid, columns), len(book.good))
+
+
+def _inputs(book: Book, columns: Mapping[str, Column], asked: list[Question]) -> tuple[Input, ...]:
+    """What the questions and the knock-outs ask about, and the inputs behind their ratios."""
+    policy = book.policy
+    names = {question.feature for question in asked} | {rule.input for rule in policy.knockouts}
+    names |= _operands(policy, names)
+    return describe(book, {name: columns[name] for name in sorted(names)}, asked)
+
+
+def _operands(policy: Policy, names: Iterable[str]) -> set[str]:
+    return {one for name in names if name in policy.ratios for one in policy.ratios[name].operands}
+
+
+def _check_kinds(policy: Policy, columns: Mapping[str, Column]) -> None:
+    numeric = _operands(policy, policy.ratios)
+    numeric |= {policy.counteroffer.input} if policy.counteroffer else set()
+    numeric |= {
+        name for name, terms in policy.inputs.items() if terms.direction in ("higher", "lower")
+    } & set(columns)
+    used = numeric | {rule.input for rule in policy.knockouts} - set(policy.ratios)
+    for name in sorted(used):
+        if name not in columns:
+            raise PolicyError(f"the policy uses {name!r}, but that column is left out")
+        if name in numeric and columns[name].numbers is None:
+            raise PolicyError(f"the policy uses {name!r} as a number, but it holds categories")

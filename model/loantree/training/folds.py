@@ -1,0 +1,70 @@
+"""Held-out figures: the same settings, trained without the rows that they are judged on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from loantree.column import Flags, Floats, Integers
+from loantree.deciding import batch
+from loantree.evaluation.ranking import auc
+from loantree.model import Model
+from loantree.model_file import HeldOut
+from loantree.reading.book import Book
+from loantree.training.fit import Progress, fit, quiet
+
+FOLDS = 5
+LARGE = 20_000
+"""From this many rows, one split measures well enough."""
+
+
+@dataclass(frozen=True)
+class OutOfFold:
+    """`rows` index the book. A row that a knock-out declines has the score 0."""
+
+    method: str
+    rows: Integers
+    good: Flags
+    scores: Floats
+    approved: Flags
+
+    def figures(self) -> HeldOut:
+        return HeldOut(
+            self.method,
+            len(self.rows),
+            int(np.count_nonzero(self.good)),
+            round(auc(self.scores, self.good), 6),
+            round(float(np.mean(self.approved == self.good)), 6),
+        )
+
+
+def judge(model: Model, book: Book) -> tuple[Floats, Flags]:
+    """Each row's score, and whether that score passes the cutoff."""
+    cells, rows = batch.locate(model.grid, {**book.gates, **book.columns}), len(book.good)
+    passed = ~batch.knocked_out(model.grid, model.policy.knockouts, cells, rows)
+    scores = batch.probabilities(model.regions, cells, rows) * passed
+    passing = [score for score in np.unique(scores) if model.passes(score)]
+    return scores, np.isin(scores, passing) & passed
+
+
+def out_of_fold(book: Book, progress: Progress = quiet) -> OutOfFold:
+    large = len(book.good) >= LARGE
+    folds = _folds(book)
+    held = [np.flatnonzero(folds == fold) for fold in range(1 if large else FOLDS)]
+    held = [rows for rows in held if 0 < len(rows) < len(folds)]
+    judged = []
+    for fold, rows in enumerate(held):
+        progress(f"checking on held-out rows ({fold + 1} of {len(held)})")
+        model = fit(book.take(np.flatnonzero(folds != folds[rows[0]])))
+        judged.append(judge(model, book.take(rows)))
+    rows = np.concatenate(held)
+    scores, approved = map(np.concatenate, zip(*judged, strict=True))
+    method = "one fifth held out" if large else f"{len(held)}-fold cross-validation"
+    return OutOfFold(method, rows, book.good[rows], scores, approved)
+
+
+def _folds(book: Book) -> Integers:
+    """Rows are dealt out in the order of their hashes, each outcome starting from the first fold."""
+    folds = np.empty(len(book.good), dtype=np.int8)
+    for rows in (np.flatnonzero(book.good), np.flatnonzero(~book.good)):
+        folds[rows[np.argsort(book.keys[rows])]] = np.arange(len(rows)) % FOLDS
+    return folds

@@ -1,0 +1,23 @@
+"""How often blanks would hold up a decision."""
+
+from collections import Counter
+
+import numpy as np
+
+from loantree.deciding import batch
+from loantree.model import Model
+from loantree.reading.book import Book
+
+
+def held_up_by_blanks(model: Model, book: Book) -> dict[str, float]:
+    """For each input, the share of the book's rows that wait on it, largest first."""
+    if not any(axis.unknown & axis.routed for axis in model.grid.axes.values()):
+        return {}
+    rows = len(book.good)
+    cells = batch.locate(model.grid, {**book.gates, **book.columns})
+    applicants, which = batch.distinct(cells, rows)
+    waiting: Counter[str] = Counter()
+    for applicant, count in zip(applicants, np.bincount(which).tolist(), strict=True):
+        if applicant & model.grid.unknown:
+            waiting.update(dict.fromkeys(model.walker.ending(applicant).missing, count))
+    return {name: count / rows for name, count in waiting.most_common()}

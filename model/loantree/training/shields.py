@@ -1,0 +1,49 @@
+"""A category that may not be held against anyone goes with its column's commonest other value."""
+
+from collections.abc import Mapping
+from typing import TypeAlias
+
+import numpy as np
+from msgspec.structs import replace
+
+from loantree.column import NUMBER, Column, Level
+from loantree.tree import Node, Split
+
+Ties: TypeAlias = dict[str, dict[Level, Level]]
+"""For each column, the level that each shielded category follows."""
+
+
+def ties(columns: Mapping[str, Column], shielded: Mapping[str, tuple[str, ...]]) -> Ties:
+    found: Ties = {}
+    for name in shielded.keys() & columns.keys():
+        column = columns[name]
+        others = (one for one in column.level_counts() if one and one not in shielded[name])
+        leader = next(others, shielded[name][0])
+        found[name] = {level: leader for level in shielded[name] if level != leader}
+    return found
+
+
+def merged(columns: Mapping[str, Column], tied: Ties) -> dict[str, Column]:
+    """The columns as the grower sees them, with no way to tell tied categories apart."""
+    return {
+        name: _merge(column, tied[name]) if name in tied else column
+        for name, column in columns.items()
+    }
+
+
+def restored(node: Node, tied: Ties) -> Node:
+    """The tree with each shielded category on the side of the one that it follows."""
+    if not node.split or not tied:
+        return node
+    question = node.split.question
+    followers = tied.get(question.feature, {})
+    left = (*question.left, *(one for one, leader in followers.items() if leader in question.left))
+    below = restored(node.split.left, tied), restored(node.split.right, tied)
+    return replace(node, split=Split(replace(question, left=left), *below))
+
+
+def _merge(column: Column, leaders: Mapping[Level, Level]) -> Column:
+    assert column.codes is not None
+    levels = tuple(level for level in column.levels if level not in leaders)
+    codes = [levels.index(leaders.get(level, level)) for level in column.levels]
+    return Column(column.numbers, np.array([*codes, NUMBER], dtype=np.int16)[column.codes], levels)

@@ -1,0 +1,84 @@
+"""Training as `train` and `retrain` run it, and the summary that they print."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from loantree.model import Model
+from loantree.policy.sections import Policy
+from loantree.reading.book import Book
+from loantree.training import open_book
+from loantree.training.cutoffs import trades
+from loantree.training.fit import fit
+from loantree.training.folds import OutOfFold, judge, out_of_fold
+from loantree.training.gaps import held_up_by_blanks
+from loantree_service.cli._options import note
+
+_BASES = {
+    "vote": "each leaf takes its majority's vote; a tie declines",
+    "probability": "as stated",
+    "approval_rate": "nearest to the policy's approval rate",
+    "max_bad_rate": "the lowest within the policy's bad rate",
+    "cost_ratio": "from the policy's cost ratio",
+    "provisional": "provisional: the file's own good rate",
+}
+TRADES_SHOWN = 8
+
+
+def train_and_describe(file: Path, policy: Policy) -> tuple[Model, Book, OutOfFold]:
+    book = open_book(file, policy=policy)
+    note("\n".join(book.summary))
+    grown = fit(book, note).refuse_if_useless()
+    unseen = out_of_fold(book, note)
+    model = Model(grown.content, unseen.figures())
+    sections = [[model.rules_text()], _figures(model, book), _cutoffs(model), _blanks(model, book)]
+    click.echo("\n\n".join(filter(None, map("\n".join, sections))))
+    return model, book, unseen
+
+
+def _figures(model: Model, book: Book) -> Iterator[str]:
+    rows = len(book.good)
+    right = int((judge(model, book)[1] == book.good).sum())
+    yield f"{model.n_leaves} leaves. The counts above are of training rows."
+    yield f"Accuracy on training rows: {_percent(right / rows)} ({right:,} of {rows:,})"
+    if held := model.held_out:
+        yield (
+            f"Accuracy on held-out rows: {_percent(held.accuracy)}, AUC {held.auc:.3f} "
+            f"({held.method}, {held.rows:,} rows)"
+        )
+    for sign, way in ((1, "Higher"), (-1, "Lower")):
+        if names := [name for name, one in model.training.directions.items() if one == sign]:
+            yield f"{way} never hurts: {', '.join(names)}"
+
+
+def _cutoffs(model: Model) -> Iterator[str]:
+    yield f"Cutoff {model.cutoff:.4g} ({_BASES[model.cutoff_basis]})."
+    if not model.policy.outcome.repaid:
+        return
+    options = trades(model.tree, model.training)
+    marks = (mark / TRADES_SHOWN for mark in range(1, TRADES_SHOWN + 1))
+    shown = {min(options, key=lambda one: abs(one.approval_rate - mark)) for mark in marks}
+    current = [one for one in options if model.passes(one.cutoff)][-1]
+    yield "On training rows:"
+    yield "  cutoff  approval rate  bad rate  good loans lost"
+    for one in sorted({*shown, current}, reverse=True):
+        # Rounded down, so that passing it to --cutoff approves the leaf that it came from.
+        yield (
+            f"  {one.cutoff * 1e4 // 1 / 1e4:6.4f}  {one.approval_rate:13.1%}  {one.bad_rate:8.1%}  "
+            f"{one.good_lost:15.1%}{'  <- now' if one == current else ''}"
+        )
+
+
+def _blanks(model: Model, book: Book) -> Iterator[str]:
+    if shares := held_up_by_blanks(model, book):
+        yield "Training rows that would be incomplete, or referred, because a blank never decides:"
+    for name, share in shares.items():
+        yield (
+            f"  {name}: {share:.1%}. If its blank has a meaning, say so: "
+            f'[inputs."{name}"] blank = "what it means"'
+        )
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}".replace(".0%", "%")

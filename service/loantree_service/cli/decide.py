@@ -1,0 +1,52 @@
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+import msgspec
+
+import loantree
+from loantree_service.cli._options import FILE
+
+
+@click.command()
+@click.argument("model", type=FILE)
+@click.argument("answers", nargs=-1, metavar="INPUT=VALUE...")
+@click.option("--json", "as_json", is_flag=True, help="Print the whole answer as JSON.")
+def command(model: Path, answers: tuple[str, ...], as_json: bool) -> None:
+    """Decide one applicant. Nothing is recorded. `INPUT=` is a blank.
+
+    \b
+    loantree decide model.json income=5.1 years=1
+    """
+    loaded = loantree.load(model)
+    decision = loaded.decide(_applicant(answers))
+    if as_json:
+        click.echo(msgspec.json.format(msgspec.json.encode(decision)))
+    else:
+        click.echo("\n".join(_lines(loaded, decision)))
+
+
+def _applicant(answers: tuple[str, ...]) -> dict[str, str]:
+    applicant: dict[str, str] = {}
+    for answer in answers:
+        name, equals, value = answer.partition("=")
+        if not equals:
+            raise click.UsageError(f"write {answer!r} as INPUT=VALUE")
+        if name in applicant:
+            raise click.UsageError(f"{name} is given twice")
+        applicant[name] = value
+    return applicant
+
+
+def _lines(model: loantree.Model, decision: loantree.Decision) -> Iterator[str]:
+    yield decision.explanation
+    if decision.probability is not None:
+        leaf = decision.leaf
+        counts = f" ({leaf.good:,} of {leaf.rows:,} training rows were good)" if leaf else ""
+        yield f"Probability: {decision.probability:.3f}{counts}"
+    if decision.decision in ("referred", "incomplete"):
+        yield model.rule_text(decision)
+    yield from (f"Reason: {sentence}" for sentence in model.sentences(decision))
+    yield from (f"Would approve with: {change.text}" for change in decision.would_approve_if)
+    if offer := decision.counteroffer:
+        yield f"Counteroffer: {model.features[offer.feature].show(offer.amount)}"

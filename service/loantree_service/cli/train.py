@@ -1,0 +1,35 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from loantree_service.cli._options import FILE, note, outcome_options, policy_from, tree_options
+
+
+@click.command()
+@click.argument("file", type=FILE)
+@outcome_options
+@tree_options
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="model.json",
+    show_default=True,
+    help="Where to save the model.",
+)
+def command(file: Path, out: Path, **settings: Any) -> None:
+    """Grow a tree on FILE and save it as JSON.
+
+    \b
+    loantree train data/applicants.csv --target approved --approve 1
+    loantree train data/book.csv --policy data/book.toml --out book.json
+    """
+    from loantree_service.cli._training import train_and_describe  # slow, and --help needs none
+
+    if out.exists() and any(out.samefile(path) for path in (file, settings["policy"] or file)):
+        raise click.BadParameter("is a file that training reads", param_hint="--out")
+    model, _, _ = train_and_describe(file, policy_from(**settings))
+    model.save(out)
+    note(f"Saved version {model.version} to {out}.")
+    for objection in model.objections():
+        note(f"It cannot go live yet, because {objection}.")

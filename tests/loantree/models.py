@@ -1,0 +1,90 @@
+"""Models built by hand or at random, without training."""
+
+import random
+
+from loantree.inputs import Input
+from loantree.model import Model
+from loantree.model_file import Content, Training
+from loantree.policy.directions import dependable
+from loantree.policy.reading import parse_policy
+from loantree.tree import Node, Question, Split
+
+GOOD, BAD = Node(20, 18, 0.9), Node(20, 2, 0.1)
+
+
+def ask(feature, threshold, left, right, levels=()):
+    rows, good = left.rows + right.rows, left.good + right.good
+    return Node(rows, good, good / rows, Split(Question(feature, threshold, levels), left, right))
+
+
+def number(name, top=100, levels=(), step=1.0):
+    percentiles = tuple(top * rank / 100 for rank in range(101))
+    return Input(name, "number", levels=levels, step=step, percentiles=percentiles)
+
+
+def category(name, *levels):
+    return Input(name, "category", levels=levels)
+
+
+def build(tree, *inputs, directions=None, **tables):
+    policy = parse_policy({"outcome": {"column": "paid", "repaid": [1]}, **tables})
+    names = tuple(one.name for one in inputs if one.name not in policy.ratios)
+    training = Training(tree.rows, tree.good, "", names, {}, dependable(policy, directions or {}))
+    return Model(Content(policy, inputs, tree, 0.5, "probability", training))
+
+
+def random_model(seed):
+    """A small world, with every kind of value, whose applicants can all be listed."""
+    draw = random.Random(seed)
+
+    def maybe(*options):
+        return tuple(option for option in options if draw.random() < 0.6)
+
+    inputs = [number(name, 3, maybe(None)) for name in "abd"]
+    inputs += [number("c", 3, ("-9", *maybe(None))), category("k", "x", "y", "z", *maybe(None))]
+    terms = {name: {"min": 0, "max": 3} for name in "abcd"} | {"k": {}}
+    for name in draw.sample("abcdk", draw.choice([0, 0, 1, 2])):
+        terms[name]["fixed"] = True
+    if None in inputs[3].levels and draw.random() < 0.5:
+        terms["c"]["blank"] = "no file"
+    if draw.random() < 0.3:
+        terms["b"]["source"] = "credit_report"
+    ratios = dict(
+        maybe(
+            ("r", {"sum": {"a": 1, "b": 0.5}, "over": "d"}),
+            ("s", {"sum": {"c": 1, "d": -1}, "over": "a"}),
+        )
+    )
+    inputs += [number(name, 3, maybe(None)) for name in ratios]
+    rules = [
+        {"name": "Low a", "input": "a", "below": 1},
+        {"name": "High b", "input": "b", "above": 2},
+        {"name": "Code in c", "input": "c", "one_of": [-9]},
+        {"name": "Kind z", "input": "k", "one_of": ["z"]},
+        *({"name": "High r", "input": name, "above": 2} for name in ratios if name == "r"),
+    ]
+
+    def grow(leaves):
+        if leaves == 1:
+            rows = draw.randint(5, 50)
+            return Node(rows, rows // 2, draw.choice([0.1, 0.3, 0.3, 0.45, 0.5, 0.7, 0.9]))
+        asked = draw.choice(inputs)
+        levels = tuple(level for level in asked.levels if draw.random() < 0.5)
+        cuts = [0.3, 0.75, 1.5, 2.2] if asked.name in ratios else [1.0, 2.0, 3.0]
+        only_levels = asked.kind == "category" or (levels and draw.random() < 0.2)
+        left = draw.randint(1, leaves - 1)
+        cut = None if only_levels else draw.choice(cuts)
+        return ask(asked.name, cut, grow(left), grow(leaves - left), levels)
+
+    model = build(
+        grow(draw.randint(2, 14)),
+        *inputs,
+        directions={name: draw.choice([-1, 0, 0, 1]) for name in "abcd"},
+        inputs=terms,
+        ratios=ratios,
+        knockouts=draw.sample(rules, draw.choice([0, 0, 1, 2])),
+        cutoff={"grey_band": [0.4, 0.5]} if draw.random() < 0.3 else {},
+        counteroffer={"input": "b", "minimum": 1, "days": 10},
+    )
+    useless = all(box.needs for box in model.regions.approving)
+    return random_model(seed + 1_000_000) if useless else model
