@@ -1,0 +1,139 @@
+"""Routes that decide."""
+
+import re
+from datetime import datetime
+from typing import Annotated, Any
+
+import msgspec
+from flask import Blueprint, Response
+from marshmallow import Schema, fields, validate
+
+from loantree.decision import Decision
+from loantree_service.api.problems import problem
+from loantree_service.api.routing import ANY_KEY, SUBMITTERS, Call, json_response, route
+from loantree_service.decisions.applications import application_schema
+from loantree_service.decisions.deciding import MAX_BATCH, Refusal
+from loantree_service.decisions.validation import parse
+from loantree_service.errors import InvalidRequestError
+from loantree_service.store.recorder import Record
+from loantree_service.store.registry import Live
+
+blueprint = Blueprint("decisions", __name__)
+
+TOKEN = re.compile("^[!-~]([ -~]{0,253}[!-~])?$")
+
+
+class RecordedDecision(Decision, frozen=True):
+    """A decision whose record is on disk."""
+
+    id: str
+    decided_at: datetime
+
+
+# msgspec cannot describe a union of untagged structs.
+_RESULT = {
+    "oneOf": [
+        {"$ref": "#/components/schemas/RecordedDecision"},
+        {
+            "type": "object",
+            "required": ["error"],
+            "properties": {"error": {"$ref": "#/components/schemas/Problem"}},
+        },
+    ]
+}
+
+
+class BatchAnswer(msgspec.Struct):
+    """One result for each application, in order: its decision, or `error`."""
+
+    results: list[Annotated[Any, msgspec.Meta(extra_json_schema=_RESULT)]]
+
+
+class _Batch(msgspec.Struct, forbid_unknown_fields=True):
+    """Leaves each application as its own bytes, which are what is recorded."""
+
+    applications: list[msgspec.Raw]
+
+
+_BATCH = msgspec.json.Decoder(_Batch)
+
+
+def _batch_schema(live: Live) -> Schema:
+    applications = fields.List(
+        fields.Nested(application_schema(live)),
+        required=True,
+        validate=validate.Length(1, MAX_BATCH),
+    )
+    return Schema.from_dict({"applications": applications}, name="Batch")()
+
+
+@route(
+    blueprint,
+    "POST",
+    "/v1/decisions",
+    SUBMITTERS,
+    body=application_schema,
+    idempotent=True,
+    answers={201: RecordedDecision},
+)
+def decide(call: Call) -> Response:
+    """Decide an application.
+
+    The answer comes only once its record is on disk.
+    """
+    record, replayed = call.services.decider.decide(call.raw_body(), call.by, _token(call))
+    response = json_response(record.answer, 201)
+    response.headers.add("Location", f"{call.environ['SCRIPT_NAME']}/v1/decisions/{record.id}")
+    return _noted(call, response, [record], replayed)
+
+
+@route(
+    blueprint,
+    "POST",
+    "/v1/decisions/batch",
+    SUBMITTERS,
+    body=_batch_schema,
+    idempotent=True,
+    max_bytes=16 * 1024 * 1024,
+    answers={200: BatchAnswer},
+)
+def decide_batch(call: Call) -> Response:
+    """Decide many applications.
+
+    One model version decides them all, and one commit records them. A bad application gets an
+    `error` in its place and does not stop the others.
+    """
+    applications = parse(call.raw_body(), _BATCH).applications
+    if not 1 <= len(applications) <= MAX_BATCH:
+        raise InvalidRequestError({"applications": f"Must hold 1 to {MAX_BATCH} applications."})
+    requests = [bytes(application) for application in applications]
+    items, replayed = call.services.decider.decide_batch(requests, call.by, _token(call))
+    results = [_error(item) if isinstance(item, Refusal) else item.answer for item in items]
+    response = json_response(b'{"results":[%b]}' % b",".join(results))
+    return _noted(call, response, [item for item in items if isinstance(item, Record)], replayed)
+
+
+@route(blueprint, "POST", "/v1/what-if", ANY_KEY, body=application_schema, answers={200: Decision})
+def what_if(call: Call) -> Response:
+    """Try an application, recording nothing."""
+    return json_response(call.services.decider.what_if(call.raw_body()))
+
+
+def _token(call: Call) -> str | None:
+    token: str | None = call.environ.get("HTTP_IDEMPOTENCY_KEY")
+    if token is not None and not TOKEN.match(token):
+        raise InvalidRequestError({"Idempotency-Key": "Must be 1 to 255 ASCII characters."})
+    return token
+
+
+def _error(refusal: Refusal) -> bytes:
+    detail = str(InvalidRequestError(refusal.fields))
+    return msgspec.json.encode({"error": problem(422, detail, refusal.fields)})
+
+
+def _noted(call: Call, response: Response, records: list[Record], replayed: bool) -> Response:
+    if replayed:
+        response.headers["Idempotent-Replayed"] = "true"
+    else:
+        call.environ["loantree.decided"] = [(one.version, one.outcome) for one in records]
+    return response

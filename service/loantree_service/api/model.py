@@ -1,0 +1,121 @@
+"""Routes that describe the live model."""
+
+from typing import Any, Literal
+
+import msgspec
+from flask import Blueprint, Response
+from marshmallow import Schema, fields, validate
+
+from loantree.column import Level
+from loantree.deciding.rules import Rule
+from loantree.decision import ModelName
+from loantree.inputs import Feature
+from loantree.model import Model
+from loantree.model_file import HeldOut
+from loantree_service.api.routing import ANY_KEY, Call, json_response, route
+
+blueprint = Blueprint("model", __name__)
+
+
+class RulesQuerySchema(Schema):
+    format = fields.String(load_default="json", validate=validate.OneOf(["json", "text"]))
+
+
+class Rules(msgspec.Struct):
+    model: ModelName
+    rules: list[Rule]
+
+
+class ModelInput(msgspec.Struct):
+    """`levels` are the categories, or the special codes, seen in training; null is the blank."""
+
+    name: str
+    type: Literal["number", "category"]
+    label: str
+    unit: str | None
+    source: str | None
+    min: float | None
+    max: float | None
+    training_range: list[float] | None
+    levels: list[Level]
+
+
+class TrainingFigures(msgspec.Struct):
+    rows: int
+    good: int
+    fingerprint: str
+
+
+class ModelSummary(msgspec.Struct):
+    """`inputs` must all be sent. `also_accepted` may be, and are recorded but decide nothing."""
+
+    version: str
+    sample: bool
+    leaves: int
+    cutoff: float
+    inputs: list[ModelInput]
+    also_accepted: list[str]
+    training: TrainingFigures
+    held_out: HeldOut | None
+    example: dict[str, Any]
+
+
+@route(
+    blueprint,
+    "GET",
+    "/v1/rules",
+    ANY_KEY,
+    query=RulesQuerySchema(),
+    answers={200: [Rules, "text/plain"]},
+)
+def rules(call: Call) -> Response:
+    """List every rule of the live model."""
+    model = call.services.registry.live().model
+    if call.query["format"] == "text":
+        return Response(f"{model.rules_text()}\n", mimetype="text/plain")
+    return json_response(Rules(ModelName(model.version), model.rules()))
+
+
+@route(blueprint, "GET", "/v1/model", ANY_KEY, answers={200: ModelSummary})
+def describe_model(call: Call) -> Response:
+    """Describe the live model's inputs and figures."""
+    live = call.services.registry.live()
+    model, training = live.model, live.model.training
+    return json_response(
+        ModelSummary(
+            model.version,
+            model.policy.sample,
+            model.n_leaves,
+            model.cutoff,
+            [_input(feature) for feature in model.inputs.values()],
+            sorted(live.known - model.inputs.keys()),
+            TrainingFigures(training.rows, training.good, training.fingerprint),
+            model.held_out,
+            {"applicant": example_applicant(model)},
+        )
+    )
+
+
+def example_applicant(model: Model) -> dict[str, Any]:
+    """Each input's median, or its commonest category."""
+    return {
+        name: feature.median
+        if feature.input.kind == "number"
+        else next((level for level in feature.input.levels if level is not None), None)
+        for name, feature in model.inputs.items()
+    }
+
+
+def _input(feature: Feature) -> ModelInput:
+    seen, terms = feature.input.percentiles, feature.terms
+    return ModelInput(
+        feature.name,
+        feature.input.kind,
+        feature.label,
+        feature.unit,
+        terms.source,
+        terms.min,
+        terms.max,
+        [seen[0], seen[-1]] if seen else None,
+        list(feature.input.levels),
+    )

@@ -1,0 +1,140 @@
+"""The OpenAPI document, built from the routes' own declarations and the live model."""
+
+import re
+from functools import lru_cache
+from http import HTTPStatus
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+from apispec import APISpec
+from apispec.ext.marshmallow import MarshmallowPlugin
+from flask import Flask
+from marshmallow import Schema, fields
+
+from loantree.inputs import Feature
+from loantree_service.api import problems
+from loantree_service.api.decisions import TOKEN
+from loantree_service.api.model import example_applicant
+from loantree_service.api.routing import JSON, Route, declared_route
+from loantree_service.decisions.applications import Applicant
+from loantree_service.store.registry import Live
+
+_PATH_PART = re.compile(r"<(?:\w+:)?(\w+)>")
+_REFERENCE = "#/components/schemas/{name}"
+_IDEMPOTENCY_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "Sending the same key and body again returns the first answer.",
+    "schema": {"type": "string", "pattern": TOKEN.pattern},
+}
+
+
+@lru_cache(maxsize=2)
+def document(app: Flask, live: Live) -> bytes:
+    plugin = MarshmallowPlugin()
+    spec = APISpec(
+        "loantree",
+        version("loantree"),
+        "3.1.0",
+        plugins=[plugin],
+        info={"description": f"Explainable loan decisions by model {live.model.version}."},
+    )
+    assert plugin.converter is not None
+    plugin.converter.add_attribute_function(_describe_applicant)  # type: ignore[no-untyped-call]
+    spec.components.security_scheme("key", {"type": "http", "scheme": "bearer"})
+    types: dict[str, Any] = {}
+    for rule in app.url_map.iter_rules():
+        route = declared_route(app.view_functions[rule.endpoint])
+        if route is None or not route.answers:
+            continue
+        tag, _, name = rule.endpoint.rpartition(".")
+        operation = {
+            "operationId": name,
+            "tags": [tag],
+            **_request(route, live, _PATH_PART.findall(rule.rule)),
+            "responses": _responses(route, bool(rule.arguments), types),
+        }
+        spec.path(_PATH_PART.sub(r"{\1}", rule.rule), operations={route.method.lower(): operation})
+    for name, schema in types.items():
+        spec.components.schema(name, schema)
+    return msgspec.json.encode(spec.to_dict())
+
+
+def _request(route: Route, live: Live, path_parts: list[str]) -> dict[str, Any]:
+    summary, _, more = route.description.partition("\n\n")
+    roles = f"Roles: {', '.join(route.roles)}." if route.roles else "Needs no key."
+    parameters: list[dict[str, Any]] = [
+        {"name": name, "in": "path", "schema": {"type": "string"}} for name in path_parts
+    ]
+    if route.query:
+        parameters.append({"in": "query", "schema": route.query})
+    if route.idempotent:
+        parameters.append(dict(_IDEMPOTENCY_KEY))
+    operation = {
+        "summary": summary,
+        "description": f"{more}\n\n{roles}".strip(),
+        "security": [{"key": []}] if route.roles else [],
+        "parameters": parameters,
+    }
+    if route.body is None:
+        return operation
+    schema = route.body if isinstance(route.body, Schema) else route.body(live)
+    content: dict[str, Any] = {"schema": schema}
+    application = {"applicant": example_applicant(live.model)}
+    if "applicant" in schema.fields:
+        content["example"] = application
+    elif "applications" in schema.fields:
+        content["example"] = {"applications": [application]}
+    body = {"required": not route.optional_body, "content": {JSON: content}}
+    return {**operation, "requestBody": body}
+
+
+def _responses(route: Route, has_id: bool, types: dict[str, Any]) -> dict[int, Any]:
+    """Adds the named types that the responses refer to to `types`."""
+
+    def content(kind: Any, media_type: str = JSON) -> dict[str, Any]:
+        if isinstance(kind, str):
+            return {kind: {}}
+        (schema,), named = msgspec.json.schema_components([kind], ref_template=_REFERENCE)
+        types.update(named)
+        return {media_type: {"schema": schema}}
+
+    errors = {422, *route.problems}  # any route refuses a query that it does not know
+    errors |= {401, 403, 503} if route.roles else set()
+    errors |= {400, 413, 415} if route.body else set()
+    errors |= {404} if has_id else set()
+    contents = {status: content(problems.Problem, problems.MEDIA_TYPE) for status in errors}
+    for status, kinds in route.answers.items():
+        contents[status] = {}
+        for kind in kinds if isinstance(kinds, list) else [kinds]:
+            contents[status] |= content(kind)
+    return {
+        status: {"description": HTTPStatus(status).phrase, "content": contents[status]}
+        for status in sorted(contents)
+    }
+
+
+def _describe_applicant(_: object, field: fields.Field[Any], **__: Any) -> dict[str, Any]:
+    if not isinstance(field, Applicant):
+        return {}
+    inputs = field.live.model.inputs
+    unused = {"description": "Recorded, but not asked about."}
+    return {
+        "type": "object",
+        "required": list(inputs),
+        "properties": {name: _describe_input(feature) for name, feature in inputs.items()}
+        | {name: dict(unused) for name in sorted(field.live.known - inputs.keys())},
+        "additionalProperties": False,
+    }
+
+
+def _describe_input(feature: Feature) -> dict[str, Any]:
+    label = f"{feature.label} ({feature.unit})" if feature.unit else feature.label
+    if feature.input.kind == "number":
+        return {"type": ["number", "string", "null"], "description": label}
+    return {
+        "type": ["string", "number", "boolean", "null"],
+        "description": f"{label}. A category; one that training never saw is referred.",
+        "examples": [level for level in feature.input.levels if level is not None][:10],
+    }

@@ -1,0 +1,129 @@
+"""Routes that read recorded decisions and add to their histories."""
+
+import msgspec
+from flask import Blueprint, Response
+from marshmallow import fields, validate
+
+from loantree.decision import ModelName, Step, Verdict
+from loantree_service.api.decisions import RecordedDecision
+from loantree_service.api.routing import (
+    ADMINS,
+    ANY_KEY,
+    REVIEWERS,
+    SUBMITTERS,
+    Call,
+    json_response,
+    route,
+)
+from loantree_service.decisions import outcomes, reviewing
+from loantree_service.decisions.documents import History, Summary, history, summary
+from loantree_service.decisions.searching import SearchSchema
+from loantree_service.letters.details import line
+from loantree_service.store.cases import Hold, Review
+from loantree_service.store.records import Search
+
+blueprint = Blueprint("records", __name__)
+
+ONE = "/v1/decisions/<id>"
+
+
+class PageSchema(SearchSchema):
+    limit = fields.Integer(load_default=50, validate=validate.Range(1, 1000))
+    cursor = line("The `next_cursor` of the page before.")
+
+
+class SearchPage(msgspec.Struct):
+    """`next_cursor` is null on the last page."""
+
+    decisions: list[Summary]
+    next_cursor: str | None
+
+
+class RuleText(msgspec.Struct):
+    """`rule` and `path` are the model's walk. `decision` and `text` follow any review."""
+
+    id: str
+    model: ModelName
+    decision: Verdict
+    rule: str
+    path: list[Step]
+    text: str
+
+
+@route(blueprint, "GET", "/v1/decisions", ANY_KEY, query=PageSchema(), answers={200: SearchPage})
+def search(call: Call) -> Response:
+    """Search decisions, newest first."""
+    limit, cursor = call.query.pop("limit"), call.query.pop("cursor", None)
+    page = call.services.records.search(Search(**call.query), limit, cursor)
+    return json_response(SearchPage([summary(case) for case in page.cases], page.next_cursor))
+
+
+@route(blueprint, "GET", ONE, ANY_KEY, answers={200: RecordedDecision})
+def fetch(call: Call, id: str) -> Response:
+    """Fetch a decision exactly as it was given."""
+    return json_response(call.services.records.get(id).answer)
+
+
+@route(blueprint, "GET", f"{ONE}/rule", ANY_KEY, answers={200: RuleText})
+def rule(call: Call, id: str) -> Response:
+    """Fetch a decision's rule, and its reasons as sentences.
+
+    The wording is that of the model version that decided.
+    """
+    case = call.services.records.get(id)
+    given = case.decision
+    text = reviewing.final_rule_text(case, call.services.registry.get(case.version))
+    return json_response(
+        RuleText(case.id, given.model, case.final_outcome, given.explanation, given.path, text)
+    )
+
+
+@route(blueprint, "GET", f"{ONE}/history", ANY_KEY, answers={200: History})
+def fetch_history(call: Call, id: str) -> Response:
+    """Fetch a decision's request, final decision and later events."""
+    return json_response(history(call.services.records.get(id)))
+
+
+@route(
+    blueprint,
+    "POST",
+    f"{ONE}/reviews",
+    REVIEWERS,
+    body=reviewing.ReviewSchema(),
+    answers={201: History},
+    problems=(409,),
+)
+def review(call: Call, id: str) -> Response:
+    """Resolve a referral or override a decision.
+
+    The original stays. The letter follows the latest review.
+    """
+    case = reviewing.review(call.services.records, id, Review(**call.body()), call.by)
+    return json_response(history(case), 201)
+
+
+@route(
+    blueprint,
+    "POST",
+    f"{ONE}/outcomes",
+    SUBMITTERS,
+    body=outcomes.OutcomeSchema(),
+    answers={201: History},
+    problems=(409,),
+)
+def report_outcome(call: Call, id: str) -> Response:
+    """Say whether an approved loan was repaid.
+
+    A later outcome corrects an earlier one.
+    """
+    case = outcomes.report(call.services.records, id, call.body()["repaid"], call.by)
+    return json_response(history(case), 201)
+
+
+@route(
+    blueprint, "POST", f"{ONE}/holds", ADMINS, body=reviewing.HoldSchema(), answers={201: History}
+)
+def hold(call: Call, id: str) -> Response:
+    """Keep a decision from being purged, or lift that hold."""
+    case = call.services.records.append(id, "hold", Hold(**call.body()), call.by)
+    return json_response(history(case), 201)

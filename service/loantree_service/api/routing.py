@@ -1,0 +1,137 @@
+"""Declaring a route: who may call it, what it takes and what it answers, all in one place."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import msgspec
+from flask import Blueprint, Request, Response, current_app, request
+from marshmallow import Schema
+from werkzeug import exceptions
+from werkzeug.datastructures import WWWAuthenticate
+
+from loantree_service.decisions.deciding import MAX_APPLICATION_BYTES
+from loantree_service.decisions.validation import check, parse
+from loantree_service.errors import InvalidRequestError
+from loantree_service.store.keys import ROLES, Key, Role
+from loantree_service.store.registry import Live
+from loantree_service.wiring import Services
+
+Roles: TypeAlias = tuple[Role, ...]
+PUBLIC: Roles = ()
+ANY_KEY: Roles = ROLES
+SUBMITTERS: Roles = ("submitter", "admin")
+REVIEWERS: Roles = ("reviewer", "admin")
+ADMINS: Roles = ("admin",)
+
+JSON = "application/json"
+_NO_QUERY = Schema()
+
+
+@dataclass(frozen=True)
+class Route:
+    """`answers` maps a status to a msgspec type (sent as JSON), a media type, or a list of those.
+
+    A route with no `answers` is left out of the OpenAPI document.
+    `problems` lists the error statuses beyond those that follow from the rest. `body` is a schema,
+    or makes one for the live model; with `optional_body`, none at all reads as `{}`.
+    """
+
+    method: str
+    roles: Roles
+    answers: Mapping[int, Any]
+    body: Schema | Callable[[Live], Schema] | None = None
+    optional_body: bool = False
+    query: Schema | None = None
+    problems: tuple[int, ...] = ()
+    idempotent: bool = False
+    max_bytes: int = MAX_APPLICATION_BYTES
+    description: str = ""
+
+
+class Call:
+    """One request whose key and query have passed. `by` names the caller for the record."""
+
+    __slots__ = ("_route", "by", "environ", "query", "services")
+
+    def __init__(self, route: Route, services: Services, incoming: Request) -> None:
+        self._route = route
+        self.services = services
+        self.environ = incoming.environ
+        self.by = self._authorize().actor if route.roles else ""
+        self.query = _query(route.query, incoming) if route.query or incoming.query_string else {}
+
+    def body(self) -> dict[str, Any]:
+        """The JSON body, as loaded by the route's schema."""
+        assert isinstance(self._route.body, Schema)
+        return check(self._route.body, parse(self.raw_body()))
+
+    def raw_body(self) -> bytes:
+        # Werkzeug's own limit can cut a chunked body short without saying so.
+        environ, limit = self.environ, self._route.max_bytes
+        declared = int(environ.get("CONTENT_LENGTH") or 0)
+        size = declared or (limit + 1 if environ.get("wsgi.input_terminated") else 0)
+        try:
+            body: bytes = environ["wsgi.input"].read(size) if declared <= limit else b""
+        except OSError as error:
+            raise exceptions.BadRequest("the body was cut short or badly chunked") from error
+        if max(declared, len(body)) > limit:
+            raise exceptions.RequestEntityTooLarge(f"the body is too large: over {limit} bytes")
+        if not body and self._route.optional_body:
+            return b"{}"
+        if environ.get("CONTENT_TYPE", "").partition(";")[0].strip().lower() != JSON:
+            raise exceptions.UnsupportedMediaType(f"send the header Content-Type: {JSON}")
+        return body
+
+    def _authorize(self) -> Key:
+        scheme, _, secret = self.environ.get("HTTP_AUTHORIZATION", "").partition(" ")
+        key = self.services.keys.identify(secret.strip()) if scheme.lower() == "bearer" else None
+        if key is None:
+            raise exceptions.Unauthorized(
+                "send a valid key as Authorization: Bearer KEY; `loantree keys create` makes one",
+                www_authenticate=WWWAuthenticate("bearer"),
+            )
+        self.environ["loantree.key"] = key.id
+        if key.role not in self._route.roles:
+            needed = " or ".join(self._route.roles)
+            raise exceptions.Forbidden(f"this needs the role {needed}; the key's is {key.role}")
+        return key
+
+
+def _query(schema: Schema | None, incoming: Request) -> dict[str, Any]:
+    if repeated := [name for name, values in incoming.args.lists() if len(values) > 1]:
+        raise InvalidRequestError(dict.fromkeys(repeated, "Must be given only once."))
+    return check(schema or _NO_QUERY, incoming.args.to_dict())
+
+
+View: TypeAlias = Callable[..., Response]
+
+
+def route(
+    blueprint: Blueprint, method: str, path: str, roles: Roles, **details: Any
+) -> Callable[[View], View]:
+    """Serve `view(call, **path_parts)`. `details` are `Route`'s; the docstring goes in the docs."""
+
+    def register(view: View) -> View:
+        declared = Route(method, roles, **details, description=inspect.getdoc(view) or "")
+
+        def guarded(**parts: str) -> Response:
+            incoming = request._get_current_object()  # type: ignore[attr-defined]
+            return view(Call(declared, current_app.extensions["services"], incoming), **parts)
+
+        guarded.route = declared  # type: ignore[attr-defined]
+        blueprint.add_url_rule(path, view.__name__, guarded, methods=[method])
+        return view
+
+    return register
+
+
+def declared_route(view: object) -> Route | None:
+    return getattr(view, "route", None)
+
+
+def json_response(answer: object, status: int = 200) -> Response:
+    """`answer` is anything that msgspec writes, or bytes that are JSON already."""
+    body = answer if isinstance(answer, bytes) else msgspec.json.encode(answer)
+    return Response(body, status, content_type=JSON)

@@ -1,0 +1,37 @@
+"""The options that pick out recorded decisions, and where an export goes."""
+
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any, BinaryIO, TypeVar
+
+import click
+
+from loantree.files import replacing
+from loantree_service.decisions.searching import SearchSchema
+from loantree_service.decisions.validation import check
+from loantree_service.store.records import Search
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+out_option = click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write here, for you alone to read.",
+)
+
+
+def search_options(command: F) -> F:
+    for name, field in reversed(SearchSchema().fields.items()):
+        command = click.option(f"--{name}", help=field.metadata["description"])(command)
+    return command
+
+
+def search_from(options: dict[str, str | None]) -> Search:
+    given = {name: value for name, value in options.items() if value is not None}
+    return Search(**check(SearchSchema(), given))
+
+
+def writing_to(out: Path | None) -> AbstractContextManager[BinaryIO]:
+    return replacing(out) if out else nullcontext(sys.stdout.buffer)

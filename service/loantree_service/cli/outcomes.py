@@ -1,0 +1,77 @@
+import csv
+import io
+import re
+from pathlib import Path
+
+import click
+
+from loantree.reading.cells import text_of
+from loantree.reading.numbers import Mark, spell
+from loantree.reading.tables import read_table
+from loantree_service.cli._search import out_option, search_from, search_options, writing_to
+from loantree_service.cli._store import open_services, operator
+from loantree_service.decisions import outcomes
+
+
+@click.group()
+def command() -> None:
+    """Take in repayment outcomes, and give them back as training rows."""
+
+
+@command.command("import")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+def import_file(file: Path) -> None:
+    """Record which approved loans were repaid.
+
+    FILE has a column `id` or `reference`, and a column `repaid` of 1 or 0, true or false, or yes
+    or no. One bad row stops them all. Importing a file twice changes nothing.
+
+    \b
+    Example:
+      loantree outcomes import closed-loans.csv
+    """
+    table = read_table(file)
+    columns = {str(name).lower(): text_of(cells).to_pylist() for name, cells in table.frame.items()}
+    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    news = outcomes.import_rows(open_services().records, rows, operator(), table.where)
+    click.echo(f"Outcomes recorded: {news:,}. Known already: {len(rows) - news:,}.", err=True)
+
+
+@command.command()
+@search_options
+@click.option("--bad", help="The training file's word for a bad loan, if it cannot be told.")
+@out_option
+def export(bad: str | None, out: Path | None, **filters: str | None) -> None:
+    """Write a CSV row for each loan with a known outcome, in the live model's columns.
+
+    \b
+    Example:
+      loantree outcomes export --since 2027-01-01 --out new-rows.csv
+    """
+    services = open_services()
+    model = services.registry.live().model
+    labels = outcomes.labels_of(model, bad)
+    formats = (feature.input.format for feature in model.inputs.values())
+    decimal: Mark = "," if any(one.decimal == "," for one in formats) else "."
+    rows = outcomes.training_rows(services.records, model, labels, search_from(filters))
+    count = 0
+    with writing_to(out) as stream:
+        text = io.TextIOWrapper(stream, encoding="utf-8", newline="")
+        writer = csv.writer(text, delimiter=";" if decimal == "," else ",", lineterminator="\n")
+        for count, row in enumerate(rows, 1):
+            if count == 1:
+                writer.writerow(_cell(name, decimal) for name in row)
+            writer.writerow(_cell(value, decimal) for value in row.values())
+        text.detach()  # flushes, and leaves the stream open for its owner
+    click.echo(f"Loans with an outcome: {count:,}.", err=True)
+
+
+def _cell(value: object, decimal: Mark) -> str:
+    if isinstance(value, float):
+        return spell(value).replace(".", decimal)
+    text = "" if value is None else str(value)
+    # A spreadsheet would run this as a formula. A signed number or a dash is harmless.
+    runs = text.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(
+        r"[-+\d.,%$ ]+", text
+    )
+    return f"'{text}" if runs else text

@@ -1,0 +1,75 @@
+import socket
+from pathlib import Path
+
+import click
+
+import loantree
+from loantree.errors import LoantreeError
+from loantree_service import server
+from loantree_service.cli._store import operator
+from loantree_service.wiring import Services
+
+
+@click.command()
+@click.argument("model", required=False, type=click.Path(dir_okay=False, path_type=Path))
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    envvar="LOANTREE_HOST",
+    show_default=True,
+    show_envvar=True,
+    help="The address to listen on. 0.0.0.0 is every one: put TLS in front.",
+)
+@click.option(
+    "--port",
+    type=click.IntRange(1, 65535),
+    default=8000,
+    envvar="LOANTREE_PORT",
+    show_default=True,
+    show_envvar=True,
+    help="The port to listen on.",
+)
+@click.option(
+    "--workers",
+    type=click.IntRange(1, 64),
+    envvar="LOANTREE_WORKERS",
+    show_envvar=True,
+    help=f"Processes. The default is one a core, up to {server.MAX_DEFAULT_WORKERS}.",
+)
+def command(model: Path | None, host: str, port: int, workers: int | None) -> None:
+    """Serve the live model over HTTP.
+
+    A MODEL file that is new to the registry goes live. A known one changes nothing, so a restart
+    undoes no rollback.
+
+    \b
+    Example:
+      loantree serve model.json --port 8000
+    """
+    _check_free(host, port)  # first, so that a server that cannot start promotes nothing
+    notes = []
+    given = loantree.load(model) if model else None
+    with Services() as services:
+        if given:
+            services.registry.adopt(given, operator())
+        version = services.registry.live().model.version
+        if given and given.version != version:
+            notes.append(
+                f"{model} is registered but not live. To make it live: "
+                f"loantree models promote {given.version}"
+            )
+        if all(key.revoked_at for key in services.keys.list()):
+            notes.append("No API key yet. Make one: loantree keys create --role submitter")
+    address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    notes.append(f"Serving model {version} at http://{address} (API docs at /docs)")
+    server.serve(services.settings, address, workers or server.default_workers(), notes)
+
+
+def _check_free(host: str, port: int) -> None:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        raise LoantreeError(
+            f"cannot listen on {host} port {port}: {error.strerror}; try another --port or --host"
+        ) from error

@@ -1,0 +1,1 @@
+"""The use cases: deciding, reviewing, following up and auditing."""

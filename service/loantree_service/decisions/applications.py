@@ -1,0 +1,50 @@
+"""The schema of an application. Loading one decides it, so its values are read only once."""
+
+from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import Any
+
+from marshmallow import Schema, ValidationError, fields
+
+from loantree.decision import Decision
+from loantree.errors import InvalidApplicantError
+from loantree_service.decisions.validation import Moment
+from loantree_service.letters.details import DetailsSchema, line
+from loantree_service.store import clock
+from loantree_service.store.registry import Live
+
+
+class Applicant(fields.Field[Decision]):
+    """The model's inputs by name. The model checks them, and the field loads as its decision."""
+
+    def __init__(self, live: Live) -> None:
+        super().__init__(required=True)
+        self.live = live
+
+    def _deserialize(self, value: Any, attr: str | None, data: Any, **kwargs: Any) -> Decision:
+        if not isinstance(value, dict):
+            raise ValidationError("Must be an object of inputs by name.")
+        try:
+            return self.live.model.decide(value, self.live.known)
+        except InvalidApplicantError as error:
+            raise ValidationError({name: [why] for name, why in error.fields.items()}) from None
+
+
+def _not_ahead(moment: datetime) -> None:
+    # A day's grace, as it is already tomorrow east of Greenwich.
+    if moment > clock.now() + timedelta(days=1):
+        raise ValidationError("Must not be in the future.")
+
+
+class _EnvelopeSchema(DetailsSchema):
+    reference = line("Your own name for the application, to search by. It need not be unique.")
+    completed_at = Moment(
+        "When the application was complete: the days to give notice run from then.",
+        validate=_not_ahead,
+    )
+    supersedes = line("The id of an earlier decision that this one replaces.")
+
+
+@lru_cache(maxsize=4)  # building a schema costs more than loading with it
+def application_schema(live: Live) -> Schema:
+    return _EnvelopeSchema.from_dict({"applicant": Applicant(live)}, name="Application")()

@@ -1,0 +1,51 @@
+"""What people add to a decision: a review, or a hold. The original always stays."""
+
+from marshmallow import Schema, fields, validate
+
+from loantree.model import Model
+from loantree_service.decisions.validation import Flag, note
+from loantree_service.errors import ConflictError
+from loantree_service.letters.details import line
+from loantree_service.store.cases import Case, Review
+from loantree_service.store.records import Records
+
+
+class ReviewSchema(Schema):
+    """Loads as the fields of `Review`."""
+
+    decision = fields.String(required=True, validate=validate.OneOf(["approved", "declined"]))
+    reasons = fields.List(
+        line("One specific reason."),
+        required=True,
+        validate=validate.Length(min=1, max=6),
+        metadata={"description": "The reviewer's own. For a decline they go in the letter."},
+    )
+    note = note("For the file only: the applicant never sees it.")
+
+
+class HoldSchema(Schema):
+    """Loads as the fields of `Hold`."""
+
+    held = Flag(required=True, metadata={"description": "False lifts the hold."})
+    note = note("Why, such as the name of an investigation.")
+
+
+def review(records: Records, decision_id: str, verdict: Review, by: str) -> Case:
+    """Resolve a referral or override a decision. The latest review is the final decision."""
+    case = records.get(decision_id)
+    if later := case.latest("superseded"):
+        raise ConflictError(f"decision {later.read(dict)['id']} replaced this one; review that")
+    return records.append(case.id, "review", verdict, by, seen=case)
+
+
+def final_rule_text(case: Case, model: Model) -> str:
+    """The reasons for the final decision as sentences. `model` is the case's own version."""
+    verdict = case.review
+    if verdict is None:
+        return model.rule_text(case.decision)
+    if verdict.decision == "approved":
+        return "The application was approved on review."
+    # The tree has reasons only for its own decline and for the grey band, where both are cited.
+    reasons = dict.fromkeys([*model.sentences(case.decision), *verdict.reasons])
+    sentences = (reason if reason[-1] in ".!?" else f"{reason}." for reason in reasons)
+    return " ".join(["The application was declined on review.", *sentences])

@@ -1,0 +1,20 @@
+"""The filters of a search, the same over HTTP and on the command line."""
+
+from marshmallow import Schema, fields, validate
+
+from loantree_service.decisions.validation import Moment
+from loantree_service.letters.details import line
+from loantree_service.store.records import OUTCOMES
+
+
+class SearchSchema(Schema):
+    """Loads as the fields of `Search`."""
+
+    reference = line("Exactly as it was sent.")
+    outcome = fields.String(
+        validate=validate.OneOf(OUTCOMES),
+        metadata={"description": "The model's own decision, before any review."},
+    )
+    version = line("The model version that decided.")
+    since = Moment("Decided on or after this day (UTC) or time.")
+    until = Moment("Decided on or before this day (UTC), or before this time.", day_ends=True)

@@ -1,0 +1,90 @@
+"""From JSON to checked values, with every bad field named."""
+
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, timedelta
+from itertools import islice
+from typing import Any
+
+import msgspec
+from marshmallow import Schema, ValidationError, fields, validate
+
+from loantree.errors import did_you_mean
+from loantree_service.errors import InvalidRequestError, MalformedError
+from loantree_service.store.cases import REQUEST
+
+MAX_NAMED_FIELDS = 100
+
+
+def parse(text: bytes, decoder: msgspec.json.Decoder[Any] = REQUEST) -> Any:
+    try:
+        return decoder.decode(text)
+    except msgspec.ValidationError as error:
+        raise InvalidRequestError({"body": str(error)[:300]}) from error
+    except msgspec.DecodeError as error:
+        hint = "; JSON has no NaN or Infinity" if b"NaN" in text or b"Infinity" in text else ""
+        raise MalformedError(f"the body is not valid JSON: {error}{hint}") from error
+    except UnicodeDecodeError as error:
+        raise MalformedError("the body is not valid JSON: it must be UTF-8") from error
+    except RecursionError as error:
+        raise MalformedError("the body's JSON is nested too deeply") from error
+
+
+def check(schema: Schema, values: Any) -> dict[str, Any]:
+    """`values` as loaded by `schema`. Raises InvalidRequestError, with dotted field names."""
+    try:
+        loaded: dict[str, Any] = schema.load(values)
+    except ValidationError as error:
+        faults = islice(_flatten(error.messages), MAX_NAMED_FIELDS)
+        raise InvalidRequestError(
+            {name: _with_hint(name, fault, schema) for name, fault in faults}
+        ) from None
+    return loaded
+
+
+def _flatten(messages: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
+    if not isinstance(messages, dict):
+        yield ".".join(path) or "body", " ".join(messages)
+        return
+    for name, inner in messages.items():
+        yield from _flatten(inner, path if name == "_schema" else (*path, str(name)[:200]))
+
+
+def _with_hint(name: str, fault: str, schema: Schema) -> str:
+    if fault != schema.error_messages["unknown"] or "." in name:
+        return fault
+    return fault.removesuffix(".") + (did_you_mean(name, schema.fields) or ".")
+
+
+def note(description: str) -> fields.String:
+    return fields.String(validate=validate.Length(max=2000), metadata={"description": description})
+
+
+class Flag(fields.Boolean):
+    """True or false, and neither "yes" nor 1."""
+
+    def _deserialize(self, value: Any, attr: str | None, data: Any, **kwargs: Any) -> bool:
+        if not isinstance(value, bool):
+            raise self.make_error("invalid")
+        return value
+
+
+class Moment(fields.Field[datetime]):
+    """A time with its offset, or a day in UTC: the day's start, or with `day_ends` its end."""
+
+    def __init__(self, description: str, *, day_ends: bool = False, **options: Any) -> None:
+        shapes = [{"format": "date-time"}, {"format": "date"}]
+        metadata = {"type": "string", "anyOf": shapes, "description": description}
+        super().__init__(metadata=metadata, **options)
+        self._into_day = timedelta(days=day_ends)
+
+    def _deserialize(self, value: Any, attr: str | None, data: Any, **kwargs: Any) -> datetime:
+        try:
+            if isinstance(value, str) and len(value) == len("2027-01-31"):
+                day = msgspec.convert(value, date)
+                return datetime(day.year, day.month, day.day, tzinfo=UTC) + self._into_day
+            moment = msgspec.convert(value, datetime)
+            if moment.tzinfo is not None:
+                return moment.astimezone(UTC)
+        except (msgspec.ValidationError, OverflowError):
+            pass
+        raise ValidationError("Must be a day (2027-01-31) or a time with its offset (…T09:30:00Z).")

@@ -1,0 +1,116 @@
+"""Running the app under gunicorn."""
+
+import gc
+import logging
+import os
+import select
+import shutil
+import socket
+import struct
+import sys
+import tempfile
+from typing import Any
+
+from flask import Flask
+from gunicorn.app.base import BaseApplication
+from gunicorn.glogging import Logger
+from gunicorn.workers.gthread import ThreadWorker
+
+from loantree_service.wiring import Services, Settings
+
+MAX_DEFAULT_WORKERS = 4  # commits take turns, so more would mostly wait
+THREADS = 32  # most are asleep, waiting for a shared commit
+LINGER_MS = 20
+STALL_SECONDS = 30
+
+
+class LingeringWorker(ThreadWorker):  # type: ignore[misc]
+    """Lets a thread stay with a busy connection while there are threads to spare.
+
+    gthread hands a connection back to its main loop after every request, and on to a thread again
+    for the next, which costs about as much as a decision does.
+    """
+
+    def handle(self, conn: Any) -> Any:
+        if not conn.initialized:  # gthread would give a stalled client its thread for ever
+            for direction in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
+                conn.sock.setsockopt(
+                    socket.SOL_SOCKET, direction, struct.pack("ll", STALL_SECONDS, 0)
+                )
+        while (keep_alive := super().handle(conn)) is True:
+            spare = self.alive and self.nr_conns <= self.cfg.threads
+            if not (spare and _speaks_soon(conn.sock)):
+                break
+        return keep_alive
+
+
+def _speaks_soon(client: socket.socket) -> bool:
+    poll = select.poll()
+    poll.register(client, select.POLLIN)
+    return bool(poll.poll(LINGER_MS))
+
+
+class _JsonLogger(Logger):  # type: ignore[misc]
+    def setup(self, cfg: Any) -> None:
+        from loantree_service.api.telemetry import JsonFormatter
+
+        super().setup(cfg)
+        for handler in self.error_log.handlers:
+            handler.setFormatter(JsonFormatter())
+        logging.getLogger().handlers = list(self.error_log.handlers)
+
+
+class _Server(BaseApplication):  # type: ignore[misc]
+    def __init__(self, settings: Settings, options: dict[str, Any]) -> None:
+        from loantree_service.app import create_app, find_blueprints
+
+        find_blueprints()  # imported once, for all workers to share
+        self._create_app = create_app
+        self._settings = settings
+        self._options = options
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self._options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Flask:
+        """Runs in each worker, after the fork, so that no connection is inherited."""
+        # `serve` has migrated the store. A worker that starts while it is down must still start,
+        # or gunicorn would stop altogether.
+        app = self._create_app(Services(self._settings, migrate=False))
+        app.extensions["telemetry"].keep_flushing()
+        gc.freeze()  # so that a full collection does not walk every module while requests wait
+        return app
+
+
+def _finish(_: object, worker: Any) -> None:
+    if app := getattr(worker, "wsgi", None):
+        app.extensions["telemetry"].flush()
+        app.extensions["services"].close()
+
+
+def default_workers() -> int:
+    """One for each core that this process may use."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    return min(cores or 1, MAX_DEFAULT_WORKERS)
+
+
+def serve(settings: Settings, address: str, workers: int, notes: list[str]) -> None:
+    """Log `notes`, and serve until stopped. On SIGTERM, requests in progress are finished first."""
+    # prometheus_client reads this when it is imported, so `api` is imported only from here on.
+    folder = os.environ["PROMETHEUS_MULTIPROC_DIR"] = tempfile.mkdtemp(prefix="loantree-metrics-")
+    options = {
+        "bind": address,
+        "workers": workers,
+        "worker_class": LingeringWorker,
+        "threads": THREADS,
+        "keepalive": 75,  # longer than a load balancer's usual 60 s, so that it closes first
+        "graceful_timeout": 25,
+        "logger_class": _JsonLogger,
+        "control_socket_disable": True,
+        "when_ready": lambda arbiter: [arbiter.log.info("%s", note) for note in notes],
+        "worker_exit": _finish,
+        "on_exit": lambda _: shutil.rmtree(folder, ignore_errors=True),
+    }
+    _Server(settings, options).run()

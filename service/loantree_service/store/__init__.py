@@ -1,0 +1,1 @@
+"""All that outlives a process, on SQLite or PostgreSQL through the same code."""

@@ -1,0 +1,80 @@
+"""API keys. Only a hash is kept; a key is 256 random bits, so a fast hash is enough."""
+
+import secrets
+from datetime import datetime
+from hashlib import sha256
+from typing import Literal, TypeAlias, get_args
+
+import msgspec
+from sqlalchemy import select, update
+
+from loantree_service.errors import InvalidRequestError, NotFoundError
+from loantree_service.store import clock
+from loantree_service.store.database import Database
+from loantree_service.store.recent import Recent, wait_for_readers
+from loantree_service.store.tables import api_keys
+
+Role: TypeAlias = Literal["submitter", "reviewer", "admin"]
+ROLES: tuple[Role, ...] = get_args(Role)
+
+
+class Key(msgspec.Struct, frozen=True):
+    id: str
+    name: str
+    role: Role
+    digest: bytes
+    created_at: datetime
+    revoked_at: datetime | None
+
+    @property
+    def actor(self) -> str:
+        """How records name the holder."""
+        return f"{self.name} (key {self.id})"
+
+
+class Keys:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._active = Recent(self._read_active)
+
+    def create(self, role: Role, name: str | None = None) -> str:
+        """Make a key and return its secret, which cannot be had again."""
+        name = role if name is None else name.strip()
+        if not (0 < len(name) <= 100 and name.isprintable()):
+            raise InvalidRequestError({"name": "must be 1 to 100 printable characters"})
+        key_id = secrets.token_hex(4)
+        secret = f"lt_{key_id}_{secrets.token_urlsafe(32)}"
+        row = (key_id, name, role, _digest(secret), clock.stamp(clock.now()), None)
+        with self._database.writing() as transaction:
+            transaction.insert(api_keys, [row])
+        return secret
+
+    def identify(self, secret: str) -> Key | None:
+        """The key with this secret, unless there is none or it is revoked."""
+        digest = _digest(secret)
+        # The second look lets a key work the moment it is made.
+        return self._active.get().get(digest) or self._read_active().get(digest)
+
+    def revoke(self, key_id: str) -> None:
+        """Once this returns, no worker accepts the key."""
+        if all(key.id != key_id for key in self.list()):
+            raise NotFoundError(f"no key has the id {key_id!r}; see `loantree keys list`")
+        active = update(api_keys).where(api_keys.c.id == key_id, api_keys.c.revoked_at.is_(None))
+        with self._database.writing() as transaction:
+            transaction.connection.execute(active.values(revoked_at=clock.stamp(clock.now())))
+        wait_for_readers()
+
+    def _read_active(self) -> dict[bytes, Key]:
+        return {key.digest: key for key in self.list() if key.revoked_at is None}
+
+    def list(self) -> list[Key]:
+        with self._database.reading() as connection:
+            rows = connection.execute(_ALL).all()
+        return msgspec.convert(rows, list[Key], from_attributes=True)
+
+
+_ALL = select(api_keys).order_by(api_keys.c.created_at)
+
+
+def _digest(secret: str) -> bytes:
+    return sha256(secret.encode()).digest()

@@ -1,0 +1,162 @@
+"""Group commit: the requests waiting in a process share one synced transaction.
+
+The first to arrive leads. It waits for the write lock, takes all that gathered meanwhile, commits,
+wakes them, and hands the lead to the next in line. Nobody sleeps in the hope of company.
+"""
+
+import threading
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Connection, bindparam, select
+
+from loantree.decision import Verdict
+from loantree_service.errors import UnavailableError
+from loantree_service.store import tables
+from loantree_service.store.cases import extend, read_cases
+from loantree_service.store.chain import Commit, committing, digest
+from loantree_service.store.database import Database
+
+
+class Record(NamedTuple):
+    """A row of `decisions`, without its number."""
+
+    id: str
+    decided_at: str
+    started_at: str
+    actor: str
+    reference: str | None
+    version: str
+    outcome: Verdict
+    leaf: int
+    reason: str
+    request: bytes
+    answer: bytes
+
+
+class Claim(NamedTuple):
+    """A row of `idempotency`: a caller's key, and what its first use asked and got."""
+
+    actor: str
+    token: str
+    at: str
+    fingerprint: bytes
+    results: bytes
+
+
+class _Submission:
+    def __init__(
+        self, rows: Sequence[Record], claim: Claim | None, supersedes: dict[str, str]
+    ) -> None:
+        self.rows = rows
+        self.digests = [digest(row) for row in rows]  # hashed before the write lock is taken
+        self.claim = claim
+        self.supersedes = supersedes
+        self.earlier: Claim | None = None
+        self.finished = False
+        self.failure: BaseException | None = None
+        self.asleep = threading.Lock()
+        self.asleep.acquire()
+
+
+class Recorder:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._guard = threading.Lock()
+        self._waiting: list[_Submission] = []
+        self._led = False
+
+    def record(
+        self, rows: Sequence[Record], claim: Claim | None, supersedes: dict[str, str]
+    ) -> Claim | None:
+        """Commit all the rows with their claim, and return once they are on disk.
+
+        If the claim's key is taken, nothing is stored and the earlier claim is returned.
+        `supersedes` maps the id of a new decision to that of the one it replaces.
+        """
+        mine = _Submission(rows, claim, supersedes)
+        with self._guard:
+            self._waiting.append(mine)
+            led, self._led = self._led, True
+        if led:
+            mine.asleep.acquire()
+        if not mine.finished:
+            self._lead()
+        if isinstance(mine.failure, UnavailableError):
+            raise UnavailableError(f"no decision was given, as {mine.failure}")
+        if mine.failure is not None:
+            raise mine.failure
+        return mine.earlier
+
+    def claimed(self, actor: str, token: str) -> Claim | None:
+        with self._database.reading() as connection:
+            return _claims(connection, [(actor, token)]).get((actor, token))
+
+    def recorded(self, ids: Sequence[str]) -> dict[str, Record]:
+        query = select(tables.decisions).where(tables.decisions.c.id.in_(ids))
+        with self._database.reading() as connection:
+            return {row.id: Record(*row[1:]) for row in connection.execute(query)}
+
+    def _lead(self) -> None:
+        group: list[_Submission] = []
+        failure = None
+        try:
+            with committing(self._database) as commit:
+                group = self._take()
+                _write(commit, group)
+        except BaseException as error:  # each member raises it in its own thread
+            failure = error
+            group = group or self._take()
+        with self._guard:
+            if self._waiting:
+                self._waiting[0].asleep.release()
+            else:
+                self._led = False
+        for member in group:
+            member.finished, member.failure = True, failure
+        for follower in group[1:]:
+            follower.asleep.release()
+
+    def _take(self) -> list[_Submission]:
+        with self._guard:
+            group, self._waiting = self._waiting, []
+        return group
+
+
+def _write(commit: Commit, group: list[_Submission]) -> None:
+    group = _settle_claims(commit, group)
+    rows = [row for member in group for row in member.rows]
+    commit.add(tables.decisions, rows, [one for member in group for one in member.digests])
+    places = [(row.outcome, row.started_at, row.id) for row in rows if row.outcome != "approved"]
+    commit.transaction.insert(tables.queue, places)
+    for member in group:
+        for later, earlier in member.supersedes.items():
+            for case in read_cases(commit.connection, [earlier]):
+                extend(commit, case, "superseded", {"id": later}, member.rows[0].actor)
+
+
+def _settle_claims(commit: Commit, group: list[_Submission]) -> list[_Submission]:
+    """Those of the group that are no retry. Only one commit runs at a time, so nothing can race."""
+    keys = [member.claim[:2] for member in group if member.claim]
+    if not keys:
+        return group
+    taken = _claims(commit.connection, keys)
+    for member in group:
+        if member.claim:
+            member.earlier = taken.get(member.claim[:2])
+            taken.setdefault(member.claim[:2], member.claim)
+    first = [member for member in group if member.earlier is None]
+    commit.transaction.insert(tables.idempotency, [one.claim for one in first if one.claim])
+    return first
+
+
+_CLAIMS = select(tables.idempotency).where(
+    tables.idempotency.c.actor.in_(bindparam("actors")),
+    tables.idempotency.c.token.in_(bindparam("tokens")),
+)
+
+
+def _claims(connection: Connection, keys: list[tuple[str, str]]) -> dict[tuple[str, str], Claim]:
+    actors, tokens = zip(*keys, strict=True)
+    rows = connection.execute(_CLAIMS, {"actors": list(set(actors)), "tokens": tokens})
+    return {(row.actor, row.token): Claim(*row) for row in rows}

@@ -1,0 +1,166 @@
+"""Finding recorded decisions, and adding to their histories."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date, datetime
+from itertools import product
+from typing import Any, NamedTuple, get_args
+
+from sqlalchemy import ColumnElement, Connection, func, select
+
+from loantree.decision import Verdict
+from loantree_service.errors import ConflictError, NotFoundError
+from loantree_service.store import clock, tallies
+from loantree_service.store.cases import REQUEST, Case, extend, read_cases, with_histories
+from loantree_service.store.chain import committing
+from loantree_service.store.database import Database, stream
+from loantree_service.store.tables import decisions, events, models, queue
+
+OUTCOMES: tuple[Verdict, ...] = get_args(Verdict)
+OPEN_OUTCOMES: tuple[Verdict, ...] = ("referred", "incomplete", "declined")
+
+
+class Search(NamedTuple):
+    """`since` is inclusive and `until` is not. `outcome` is the model's, before any review."""
+
+    reference: str | None = None
+    outcome: Verdict | None = None
+    version: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+    def conditions(self) -> list[ColumnElement[bool]]:
+        equal = {"reference": self.reference, "outcome": self.outcome, "version": self.version}
+        found = [decisions.c[name] == value for name, value in equal.items() if value is not None]
+        if self.since:
+            found.append(decisions.c.id >= clock.id_floor(self.since))
+        if self.until:
+            found.append(decisions.c.id < clock.id_floor(self.until))
+        return found
+
+
+EVERYTHING = Search()
+
+
+class Page(NamedTuple):
+    cases: list[Case]
+    next_cursor: str | None
+
+
+class Records:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def get(self, decision_id: str) -> Case:
+        with self._database.reading() as connection:
+            return _one(connection, decision_id)
+
+    def append(
+        self, decision_id: str, kind: str, body: object, by: str, *, seen: Case | None = None
+    ) -> Case:
+        """Add an event, whose body is anything that msgspec writes as JSON (bytes too).
+
+        With `seen`, raises ConflictError if the history has grown since that case was read.
+        """
+        with committing(self._database) as commit:
+            case = _one(commit.connection, decision_id)
+            if seen is not None and len(case.history) != len(seen.history):
+                raise ConflictError("the decision's history changed meanwhile; read it and retry")
+            return extend(commit, case, kind, body, by)
+
+    def append_each(self, kind: str, bodies: Iterable[tuple[str, object]], by: str) -> None:
+        """Add an event to each (decision id, body), all or none."""
+        with committing(self._database) as commit:
+            for decision_id, body in bodies:
+                extend(commit, _one(commit.connection, decision_id), kind, body, by)
+
+    def search(
+        self, search: Search = EVERYTHING, limit: int = 50, cursor: str | None = None
+    ) -> Page:
+        """Newest first."""
+        newest = select(decisions.c.id).order_by(decisions.c.id.desc()).limit(limit + 1)
+        if cursor is not None:
+            newest = newest.where(decisions.c.id < cursor)
+        with self._database.reading() as connection:
+            ids = [
+                found
+                for conditions in _index_ranges(connection, search)
+                for found in connection.scalars(newest.where(*conditions))
+            ]
+            ids.sort(reverse=True)
+            more = len(ids) > limit
+            return Page(read_cases(connection, ids[:limit]), ids[limit - 1] if more else None)
+
+    def scan(self, search: Search = EVERYTHING, having: str | None = None) -> Iterator[Case]:
+        """Every match, oldest first; with `having`, only those with an event of that kind."""
+        query = select(decisions).where(*_without_kind_index(search)).order_by(decisions.c.id)
+        if having is not None:
+            with_event = select(events.c.decision_id).filter_by(kind=having)
+            query = query.where(decisions.c.id.in_(with_event))
+        with self._database.reading() as connection, stream(connection, query) as result:
+            for rows in result.partitions():
+                yield from with_histories(connection, rows)
+
+    def recent_applicants(self, limit: int) -> Iterator[dict[str, Any]]:
+        """The `applicant` of each of the latest requests, newest first."""
+        newest = select(decisions.c.request).order_by(decisions.c.seq.desc()).limit(limit)
+        with self._database.reading() as connection:
+            requests = connection.scalars(newest).all()
+        return (REQUEST.decode(request)["applicant"] for request in requests)
+
+    def queue(
+        self, outcomes: Sequence[Verdict] = OPEN_OUTCOMES, limit: int = 50, offset: int = 0
+    ) -> list[Case]:
+        """Open cases with these final outcomes, the longest waiting first."""
+        place = queue.c.started_at, queue.c.decision_id
+        oldest = select(*place).order_by(*place).limit(offset + limit)
+        with self._database.reading() as connection:
+            places = sorted(
+                tuple(row)
+                for outcome in outcomes
+                for row in connection.execute(oldest.where(queue.c.outcome == outcome))
+            )
+            return read_cases(connection, [one for _, one in places[offset : offset + limit]])
+
+    def queue_sizes(self) -> dict[Verdict, int]:
+        count = select(func.count()).select_from(queue)
+        with self._database.reading() as connection:
+            return {
+                outcome: connection.execute(count.filter_by(outcome=outcome)).scalar_one()
+                for outcome in OPEN_OUTCOMES
+            }
+
+    def tallies(self, since: date = date.min) -> list[tallies.Tally]:
+        """Counts by day, version, outcome, leaf and first reason."""
+        with self._database.reading() as connection:
+            return tallies.read(connection, since)
+
+
+def _one(connection: Connection, decision_id: str) -> Case:
+    # PostgreSQL cannot be asked about text with a NUL in it.
+    found = read_cases(connection, [decision_id]) if decision_id.isprintable() else []
+    if not found:
+        raise NotFoundError(f"no decision has the id {decision_id[:50]!r}")
+    return found[0]
+
+
+def _index_ranges(connection: Connection, search: Search) -> list[list[ColumnElement[bool]]]:
+    """Split a search into parts that are each one run of an index, already in order of id.
+
+    One index on (version, outcome, id) then serves either filter or both, however rare the match.
+    """
+    if search.reference is not None or not (search.version or search.outcome):
+        return [_without_kind_index(search)]
+    versions = [search.version] if search.version else connection.scalars(select(models.c.version))
+    outcomes = [search.outcome] if search.outcome else OUTCOMES
+    return [
+        search._replace(version=version, outcome=outcome).conditions()
+        for version, outcome in product(versions, outcomes)
+    ]
+
+
+def _without_kind_index(search: Search) -> list[ColumnElement[bool]]:
+    """The same search, with `version` as an expression, which no planner looks up in an index."""
+    conditions = search._replace(version=None).conditions()
+    if search.version is not None:
+        conditions.append(decisions.c.version.concat("") == search.version)
+    return conditions

@@ -1,0 +1,133 @@
+"""The tables. Decisions and events share one numbering, `seq`, which the chain covers."""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
+
+# On SQLite only INTEGER makes the key the row's own address.
+SEQ = BigInteger().with_variant(Integer(), "sqlite")
+# Ids and times must sort by byte, whatever the database's locale.
+WORD = Text().with_variant(Text(collation="C"), "postgresql")
+
+metadata = MetaData()
+
+
+def _seq() -> Column[int]:
+    return Column("seq", SEQ, primary_key=True, autoincrement=False)
+
+
+def _required(name: str, kind: Any = WORD) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+decisions = Table(
+    "decisions",
+    metadata,
+    _seq(),
+    _required("id"),
+    _required("decided_at"),
+    _required("started_at"),  # when the days to give notice began: completed_at, else decided_at
+    _required("actor"),
+    Column("reference", WORD),
+    _required("version"),
+    _required("outcome"),
+    _required("leaf", Integer),  # -1 when the walk reached none
+    _required("reason"),  # the first reason's code, or ""
+    _required("request", LargeBinary),
+    _required("answer", LargeBinary),
+    Index("decisions_by_id", "id", unique=True),
+    Index("decisions_by_kind", "version", "outcome", "id"),
+    Index(
+        "decisions_by_reference",
+        "reference",
+        "id",
+        sqlite_where=text("reference IS NOT NULL"),
+        postgresql_where=text("reference IS NOT NULL"),
+    ),
+)
+
+events = Table(
+    "events",
+    metadata,
+    _seq(),
+    Column("decision_id", WORD),  # null for what happens to the whole store, such as a promotion
+    _required("kind"),
+    _required("at"),
+    _required("actor"),
+    _required("body", LargeBinary),
+    Index("events_by_decision", "decision_id", "seq"),
+    Index("events_by_kind", "kind", "seq"),
+)
+
+# `seq` is that of the commit's last row.
+commits = Table("commits", metadata, _seq(), _required("hash", LargeBinary))
+
+# The digest of each purged row, which keeps its commit verifiable, and the event that purged it.
+tombstones = Table(
+    "tombstones", metadata, _seq(), _required("digest", LargeBinary), _required("purge", SEQ)
+)
+
+idempotency = Table(
+    "idempotency",
+    metadata,
+    Column("actor", WORD, primary_key=True),
+    Column("token", WORD, primary_key=True),
+    _required("at"),
+    _required("fingerprint", LargeBinary),
+    _required("results", LargeBinary),  # JSON: for each item, a decision's id or its errors
+    sqlite_with_rowid=False,
+)
+
+queue = Table(
+    "queue",
+    metadata,
+    Column("outcome", WORD, primary_key=True),
+    Column("started_at", WORD, primary_key=True),
+    Column("decision_id", WORD, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+tallies = Table(
+    "tallies",
+    metadata,
+    Column("day", WORD, primary_key=True),
+    Column("version", WORD, primary_key=True),
+    Column("outcome", WORD, primary_key=True),
+    Column("leaf", Integer, primary_key=True),
+    Column("reason", WORD, primary_key=True),
+    _required("decisions", BigInteger),
+    sqlite_with_rowid=False,
+)
+
+models = Table(
+    "models",
+    metadata,
+    Column("version", WORD, primary_key=True),
+    _required("registered_at"),
+    _required("actor"),
+    _required("names", LargeBinary),  # JSON: every column name that the version knows
+    _required("provenance", LargeBinary),
+    _required("body", LargeBinary),
+    _required("row_hashes", LargeBinary),
+)
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("id", WORD, primary_key=True),
+    _required("name"),
+    _required("role"),
+    _required("digest", LargeBinary),
+    _required("created_at"),
+    Column("revoked_at", WORD),
+)

@@ -1,0 +1,54 @@
+"""The one place that reads the settings and puts the parts together."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from loantree_service.decisions.deciding import Decider
+from loantree_service.store.backends import PostgreSQL, SQLite
+from loantree_service.store.database import Database
+from loantree_service.store.keys import Keys
+from loantree_service.store.recorder import Recorder
+from loantree_service.store.records import Records
+from loantree_service.store.registry import Registry
+
+
+@dataclass(frozen=True)
+class Settings:
+    home: Path
+    database_url: str | None = None
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        home = Path(os.environ.get("LOANTREE_HOME") or "~/.local/share/loantree")
+        return cls(home.expanduser().absolute(), os.environ.get("LOANTREE_DATABASE_URL") or None)
+
+
+class Services:
+    """An open, migrated store and the use cases on it. Use it in a `with` block, or close it."""
+
+    def __init__(self, settings: Settings | None = None, *, migrate: bool = True) -> None:
+        self.settings = settings or Settings.from_environment()
+        url = self.settings.database_url
+        backend = PostgreSQL(url) if url else SQLite(self.settings.home / "loantree.db")
+        self.database = Database(backend)
+        self.keys = Keys(self.database)
+        self.registry = Registry(self.database)
+        self.records = Records(self.database)
+        self.decider = Decider(self.registry, self.records, Recorder(self.database))
+        try:
+            if migrate:
+                self.database.migrate()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,72 @@
+"""Keys, searches, reviews, exports and outcomes on the command line."""
+
+import json
+
+import pandas as pd
+import pytest
+
+import loantree
+from tests.service.lending import APPROVED, DECLINED, REFERRED, decide
+
+
+def test_a_key_is_printed_once_alone_and_stops_working_when_revoked(cli, services):
+    (key,) = cli("keys", "create", "--role", "reviewer", "--name", "Ann").stdout.splitlines()
+    holder = services.keys.identify(key)
+    assert (holder.name, holder.role) == ("Ann", "reviewer")
+    assert key.encode() not in holder.digest
+    cli("keys", "revoke", holder.id)
+    assert services.keys.identify(key) is None
+    listed = cli("keys", "list").stdout
+    assert "revoked" in listed
+    assert key not in listed
+    assert "no key has" in cli("keys", "revoke", "nothing", status=1).stderr
+
+
+def test_a_review_shows_in_search_and_in_the_export(cli, services, tmp_path):
+    pretty = json.dumps({"applicant": REFERRED, "reference": "A-1"}, indent=2).encode()
+    referred = services.decider.decide(pretty, "ann")[0].id
+    other = decide(services, APPROVED)
+    cli("review", referred, "declined", "--reason", "Unable to verify income")
+    services.records.append(referred, "notice", {"text": "Dear Ada"}, "ann")
+    _, row = cli("records", "search", "--reference", "A-1").stdout.splitlines()
+    assert row.split()[-2:] == ["referred", "declined"]
+    assert json.loads(cli("records", "show", referred).stdout)["final_decision"] == "declined"
+    cli("records", "export", "--out", tmp_path / "all.jsonl")
+    first, second = map(json.loads, (tmp_path / "all.jsonl").read_text().splitlines())
+    assert (first["request"]["applicant"], second["id"]) == (REFERRED, other)
+    assert [event["kind"] for event in first["events"]] == ["review", "notice"]
+    assert first["events"][1]["details"] == {"text": "Dear Ada"}
+    assert "since" in cli("records", "search", "--since", "last week", status=1).stderr
+
+
+def test_one_bad_row_stops_an_import_of_outcomes(cli, services, tmp_path):
+    good, declined = decide(services, APPROVED), decide(services, DECLINED)
+    file = tmp_path / "outcomes.csv"
+    file.write_text(f"id,repaid\n{good},1\n{declined},1\nnothing,0\n{good},perhaps\n{good},0\n")
+    message = cli("outcomes", "import", file, status=1).stderr
+    assert [line.split(":")[0] for line in message.splitlines()[1:]] == [
+        f"line {number}" for number in (3, 4, 5, 6)
+    ]
+    assert services.records.get(good).repaid is None
+
+
+class TestWithARepaymentModel:
+    @pytest.fixture
+    def live_model(self):
+        frame = pd.DataFrame({"income": list(range(1, 10)) * 10, "home": ["own", "rent"] * 45})
+        frame["status"] = ["Good" if income > 3 else "Bad" for income in frame["income"]]
+        return loantree.train(frame, target="status", repaid="Good", method="cart", cutoff=0.5)
+
+    def test_outcomes_come_back_as_rows_for_the_training_file(self, cli, services, tmp_path):
+        decide(services, {"income": 5.5, "home": "=1+1"}, reference="007")
+        decide(services, {"income": 6}, reference="008")
+        decide(services, {"income": 7}, reference="009")
+        file = tmp_path / "outcomes.csv"
+        file.write_text("Reference,Repaid\n007,yes\n008,no\n")
+        assert "recorded: 2" in cli("outcomes", "import", file).stderr
+        assert "recorded: 0" in cli("outcomes", "import", file).stderr
+        assert cli("outcomes", "export").stdout.splitlines() == [
+            "home,income,status",
+            "'=1+1,5.5,Good",
+            ",6,Bad",
+        ]

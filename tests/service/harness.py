@@ -1,0 +1,175 @@
+"""Real parts for tests: a store on either database, gunicorn, and a PostgreSQL to restart."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pytest
+import requests
+from sqlalchemy import make_url
+
+from loantree_service.wiring import Settings
+
+LOANTREE = [sys.executable, "-c", "from loantree_service.cli import main; main()"]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_until(condition, what, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return result
+
+
+@contextmanager
+def empty_store(database, home):
+    """Settings for a new store: "sqlite", or "postgresql" in a schema of its own."""
+    if database == "sqlite":
+        yield Settings(home)
+        return
+    address = os.environ.get("LOANTREE_TEST_DATABASE_URL")
+    if not address:
+        pytest.skip("set LOANTREE_TEST_DATABASE_URL to test on PostgreSQL")
+    import psycopg
+
+    schema = f"test_{uuid.uuid4().hex}"
+    url = make_url(address).set(drivername="postgresql")
+    with psycopg.connect(url.render_as_string(False), autocommit=True) as connection:
+        connection.execute(f"CREATE SCHEMA {schema}")
+        try:
+            inside = url.update_query_dict({"options": f"-csearch_path={schema}"})
+            yield Settings(home, inside.render_as_string(False))
+        finally:
+            connection.execute(f"DROP SCHEMA {schema} CASCADE")
+
+
+def environment(settings):
+    """The variables that point a command at this store."""
+    return {
+        "LOANTREE_HOME": str(settings.home),
+        "LOANTREE_DATABASE_URL": settings.database_url or "",
+    }
+
+
+class Server:
+    """`loantree serve ARGUMENTS` on a free loopback port, for use in a `with` block."""
+
+    def __init__(self, settings, *arguments, workers=2):
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self._scratch = Path(tempfile.mkdtemp(prefix="loantree-test-"))
+        self._log = self._scratch / "log"
+        self._command = [*LOANTREE, "serve", *map(str, arguments), "--port", str(self.port)]
+        self._command += ["--workers", str(workers)] if workers else []
+        self._environment = {**os.environ, **environment(settings), "TMPDIR": str(self._scratch)}
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+        shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def start(self):
+        with self._log.open("ab") as log:
+            self.process = subprocess.Popen(
+                self._command, env=self._environment, stdout=log, stderr=log, start_new_session=True
+            )
+        wait_until(self._ready, "the server to start")
+
+    def stop(self):
+        """Stop as a process manager would, and return the exit status."""
+        self.process.terminate()
+        return self.process.wait(60)
+
+    def kill(self):
+        """SIGKILL the master and its workers at once."""
+        if self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
+            wait_until(self._port_is_free, "the workers to die")
+
+    @property
+    def workers(self):
+        children = subprocess.run(["pgrep", "-P", str(self.process.pid)], capture_output=True)
+        return [int(pid) for pid in children.stdout.split()]
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def _ready(self):
+        assert self.process.poll() is None, self.log
+        with suppress(requests.RequestException), session() as client:
+            return client.get(f"{self.url}/readyz", timeout=10).ok
+
+    def _port_is_free(self):
+        with suppress(OSError), socket.create_server(("127.0.0.1", self.port)):
+            return True
+
+
+def session(key=None):
+    """An HTTP client that ignores any proxy in the environment."""
+    client = requests.Session()
+    client.trust_env = False
+    if key:
+        client.headers["Authorization"] = f"Bearer {key}"
+    return client
+
+
+class Cluster:
+    """A PostgreSQL server of the test's own, for use in a `with` block."""
+
+    def __init__(self):
+        found = shutil.which("pg_ctl") or max(
+            Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"), default=None
+        )
+        if found is None:
+            pytest.skip("PostgreSQL's server is not installed")
+        self._pg_ctl = found
+        self._user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+        self._port = free_port()
+        self.url = f"postgresql://loantree@127.0.0.1:{self._port}/postgres"
+
+    def __enter__(self):
+        self._folder = Path(tempfile.mkdtemp(prefix="loantree-pg-"))
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        self._run("init", "-o", "--no-sync --auth=trust --username=loantree --encoding=UTF8")
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        with suppress(subprocess.CalledProcessError):
+            self.stop("immediate")
+        shutil.rmtree(self._folder)
+
+    def start(self):
+        options = f"-p {self._port} -k {self._folder} -h 127.0.0.1"
+        self._run("start", "-l", self._folder / "log", "-o", options)
+
+    def stop(self, mode):
+        """The mode "fast" is an orderly shutdown, and "immediate" is a crash."""
+        self._run("stop", "-m", mode)
+
+    def _run(self, *arguments):
+        command = [self._pg_ctl, "-D", self._folder / "data", "-w", *arguments]
+        subprocess.run(command, user=self._user, cwd=self._folder, check=True, capture_output=True)

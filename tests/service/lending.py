@@ -1,0 +1,34 @@
+"""Small made-up models, and an applicant for each outcome."""
+
+import itertools
+import json
+from functools import cache
+
+import pandas as pd
+
+import loantree
+
+APPROVED = {"income": 5.1, "years": 4, "home": "own"}
+DECLINED = {"income": 5.1, "years": 1, "home": "own"}
+REFERRED = {"income": 2000, "years": 4, "home": "own"}
+INCOMPLETE = {"income": 5.1, "years": None, "home": "own"}
+EVERY_OUTCOME = [APPROVED, DECLINED, REFERRED, INCOMPLETE]
+
+
+@cache
+def small_model(income=4, tenure="years"):
+    """Approves from this `income` and 3 years. It knows of `home`, but does not ask about it."""
+    grid = itertools.product(range(1, 10), range(7), ["own", "rent"])
+    frame = pd.DataFrame(grid, columns=["income", tenure, "home"])
+    frame["approved"] = ((frame["income"] >= income) & (frame[tenure] >= 3)).astype(int)
+    return loantree.train(frame, target="approved", approve=1, method="cart", max_depth=2)
+
+
+def request(applicant, **more):
+    return json.dumps({"applicant": applicant, **more}).encode()
+
+
+def decide(services, applicant, **more):
+    """Record a decision, and return its id."""
+    record, _ = services.decider.decide(request(applicant, **more), "tester")
+    return record.id

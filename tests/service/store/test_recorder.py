@@ -1,0 +1,76 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from sqlalchemy import func, select
+
+from loantree_service.decisions.deciding import Refusal
+from loantree_service.errors import UnavailableError
+from loantree_service.store import tables
+from loantree_service.store.verification import verify_chain
+from loantree_service.wiring import Services
+from tests.service.harness import wait_until
+from tests.service.lending import APPROVED, DECLINED, decide, request, small_model
+
+
+def count(services, table):
+    with services.database.reading() as connection:
+        return connection.scalar(select(func.count()).select_from(table))
+
+
+def all_at_once(services, tokens):
+    """Futures of decisions that were all waiting when the write lock came free."""
+    services.registry.live()
+    with ThreadPoolExecutor(len(tokens)) as pool, services.database.writing():
+        futures = [
+            pool.submit(services.decider.decide, request(DECLINED), "ann", token)
+            for token in tokens
+        ]
+        wait_until(lambda: len(services.decider._recorder._waiting) == len(tokens), "the requests")
+    return futures
+
+
+def test_requests_that_wait_together_share_one_commit(services):
+    before = count(services, tables.commits)
+    answers = [future.result() for future in all_at_once(services, [None] * 6 + ["same"] * 3)]
+    assert count(services, tables.commits) == before + 1
+    assert len({record.id for record, _ in answers}) == count(services, tables.decisions) == 7
+    assert sum(replayed for _, replayed in answers) == 2
+    assert verify_chain(services.database).faults == []
+
+
+def test_a_failed_commit_answers_nobody_and_the_next_one_works(services):
+    def rename(old, new):
+        with services.database.writing() as transaction:
+            transaction.cursor.execute(f"ALTER TABLE {old} RENAME TO {new}")
+
+    rename("queue", "elsewhere")
+    for future in all_at_once(services, [None, None, "key"]):
+        with pytest.raises(UnavailableError, match="no decision was given"):
+            future.result()
+    assert count(services, tables.decisions) == count(services, tables.idempotency) == 0
+    rename("elsewhere", "queue")
+    assert services.records.get(decide(services, DECLINED)).outcome == "declined"
+    assert verify_chain(services.database).faults == []
+
+
+def test_workers_that_race_for_a_key_give_one_answer(services, settings):
+    with Services(settings) as other, ThreadPoolExecutor(8) as pool:
+
+        def ask(number):
+            decider = (services, other)[number % 2].decider
+            return decider.decide(request(APPROVED), "ann", f"key-{number // 8}")[0].answer
+
+        answers = list(pool.map(ask, range(160)))
+    assert len(set(answers)) == count(services, tables.decisions) == 20
+    assert verify_chain(services.database).faults == []
+
+
+def test_a_file_is_recorded_with_its_own_model_and_leaves_the_live_one(services, live_model):
+    rows = [{**APPROVED, "reference": 17, "comment": "x"}, {"income": "lots"}, *[DECLINED] * 1100]
+    first, second, *rest = services.decider.record_applicants(small_model(6), rows, "ann")
+    case = services.records.get(first.id)
+    assert case.application == {"applicant": APPROVED, "reference": "17"}
+    assert (case.version, case.outcome) == (small_model(6).version, "declined")
+    assert isinstance(second, Refusal)
+    assert count(services, tables.decisions) == 1 + len(rest) == 1101
+    assert services.registry.live_version() == live_model.version

@@ -1,0 +1,141 @@
+"""`loantree serve` under real gunicorn."""
+
+import http.client
+import json
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from loantree_service.wiring import Services, Settings
+from tests.service.harness import Server, session, wait_until
+from tests.service.lending import APPROVED, DECLINED, request, small_model
+from tests.service.load import Load
+
+
+@pytest.fixture
+def settings_on_sqlite(tmp_path):
+    return Settings(tmp_path / "home")
+
+
+@pytest.fixture
+def served(settings_on_sqlite, tmp_path):
+    """A server started on a model file, and a key made while it runs."""
+    small_model().save(tmp_path / "model.json")
+    with Server(settings_on_sqlite, tmp_path / "model.json") as server:
+        with Services(settings_on_sqlite) as services:
+            key = services.keys.create("admin")
+        yield server, key
+
+
+def test_promotions_and_rollbacks_under_load_fail_no_request(services, settings, live_model):
+    key, stricter = services.keys.create("submitter"), small_model(6)
+    services.registry.register(stricter, "ann")
+    with Server(settings) as server, Load([server], key) as load:
+
+        def versions_now():
+            found = set()
+            for _ in range(4):
+                with session(key) as client:
+                    answer = client.post(f"{server.url}/v1/what-if", json={"applicant": APPROVED})
+                found.add(answer.json()["model"]["version"])
+            return found
+
+        for _ in range(4):
+            services.registry.promote(stricter.version, "ann")
+            assert versions_now() == {stricter.version}
+            load.wait_for_more()
+            services.registry.rollback("ann")
+            assert versions_now() == {live_model.version}
+            load.wait_for_more()
+    assert not load.failures
+    assert len({answer["model"]["version"] for answer in load.answers.values()}) == 2
+    load.assert_recorded_once_each(services)
+
+
+def test_the_log_is_json_with_request_ids_and_nothing_private(served):
+    server, key = served
+    body = {"applicant": {"income": 5.4321, "years": 1}, "reference": "Ada Private"}
+    with session(key) as client:
+        url = f"{server.url}/v1/decisions"
+        given = client.post(url, json=body, headers={"X-Request-Id": "trace-1"})
+        found = client.get(url, params={"reference": "Ada Private"})
+        client.post(url, json={"applicant": {"Ada": "Private"}})
+        client.get(f"{server.url}/Ada/Private")
+    assert server.stop() == 0
+    lines = [json.loads(line) for line in server.log.splitlines()]
+    statuses = {line.get("request_id"): line.get("status") for line in lines}
+    assert given.headers["X-Request-Id"] == "trace-1"
+    assert (statuses["trace-1"], statuses[found.headers["X-Request-Id"]]) == (201, 200)
+    assert not any(private in server.log for private in ("Ada", "5.4321", key))
+    assert f"http://127.0.0.1:{server.port}" in server.log
+
+
+def test_metrics_cover_every_worker_even_those_that_have_gone(served):
+    server, key = served
+
+    def counted(name):
+        with session(key) as client:
+            families = text_string_to_metric_families(client.get(f"{server.url}/metrics").text)
+        return sum(one.value for family in families for one in family.samples if one.name == name)
+
+    with Load([server], key) as load:
+        load.wait_for_more()
+        before = set(server.workers)
+        server.process.send_signal(signal.SIGHUP)  # replaces the workers
+        wait_until(lambda: before.isdisjoint(server.workers), "new workers")
+        load.wait_for_more()
+    wait_until(lambda: counted("loantree_decisions_total") == len(load.answers), "the counts")
+    assert counted("loantree_request_seconds_count") >= len(load.answers) / 3
+
+
+def test_a_graceful_stop_finishes_the_request_in_progress(served):
+    server, key = served
+    body = request(DECLINED)
+    with closing(http.client.HTTPConnection("127.0.0.1", server.port, timeout=30)) as connection:
+        connection.request("GET", "/healthz")
+        connection.getresponse().read()
+        headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
+        connection.request(
+            "POST", "/v1/decisions", body[:9], headers | {"Content-Length": len(body)}
+        )
+        server.process.terminate()
+        wait_until(lambda: "term" in server.log.lower(), "the stop to begin")
+        connection.send(body[9:])
+        assert json.load(connection.getresponse())["decision"] == "declined"
+    assert server.process.wait(60) == 0
+
+
+def test_a_chunked_body_is_read_whole_or_refused_as_too_large(served):
+    server, key = served
+    with session(key) as client:
+        client.headers["Content-Type"] = "application/json"
+        for padding, status in [(10, 201), (300_000, 413)]:
+            chunks = iter([request(APPROVED), b" " * padding])
+            assert client.post(f"{server.url}/v1/decisions", data=chunks).status_code == status
+
+
+def test_serve_says_what_stops_it_and_promotes_nothing(cli, empty_services, tmp_path):
+    small_model().save(tmp_path / "model.json")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert "--port" in cli("serve", tmp_path / "model.json", "--port", port, status=1).stderr
+    assert "no model is live" in cli("serve", "--port", port, status=1).stderr
+    (tmp_path / "model.json").write_text("{")
+    assert "damaged" in cli("serve", tmp_path / "model.json", "--port", port, status=1).stderr
+    assert empty_services.registry.list() == []
+
+
+def test_the_service_starts_without_the_trainer_or_pandas():
+    script = (
+        "import sys, loantree_service.cli.serve, loantree_service.app as app;"
+        "app.find_blueprints(); print(*sys.modules)"
+    )
+    loaded = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    assert {"pandas", "pyarrow", "numba", "loantree.training"}.isdisjoint(loaded.stdout.split())
