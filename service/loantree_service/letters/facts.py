@@ -15,8 +15,8 @@ from loantree_service.letters.subject import BUREAU, Subject
 
 T = TypeVar("T")
 
-SEND = "Send it with the decision, or in the request for the letter."
-STATE = "State it in the policy."
+SEND = "Missing. Send with the decision or with the request for the letter."
+STATE = "Missing from the policy."
 
 
 def spelled(day: date) -> str:

@@ -14,7 +14,11 @@ class IncompleteLetterError(InvalidRequestError):
     """A letter that must not go out. `fields` maps each lacking part to what it needs."""
 
     def __str__(self) -> str:
-        return f"the letter cannot be issued: {super().__str__()}"
+        parts: dict[str, list[str]] = {}
+        for part, need in self.fields.items():
+            parts.setdefault(need, []).append(part)
+        lacks = (f"{', '.join(names)}: {need}" for need, names in parts.items())
+        return f"The letter cannot be issued. {' '.join(lacks)}"
 
 
 class Block(Struct, frozen=True):

@@ -5,6 +5,7 @@ import pytest
 
 from loantree_service.letters import compose, notices
 from loantree_service.store import clock
+from tests.service.harness import Server, session
 from tests.service.letters.lender import (
     ANN,
     BO,
@@ -198,3 +199,15 @@ def test_a_superseded_decision_gets_no_new_notice(client, decide):
 )
 def test_asking_for_a_letter_that_cannot_exist_is_an_error(client, decide, query, status):
     assert client.get(f"{decide(SHORT_TENURE)}/letter?{query}").status_code == status
+
+
+def test_a_served_letter_survives_a_kill_and_the_record_verifies(services, settings, decide, cli):
+    url = decide(SHORT_TENURE, recipient=ANN)
+    with Server(settings) as server, session(services.keys.create("submitter")) as caller:
+        assert caller.post(f"{server.url}{url}/letters").status_code == 201
+        first = caller.get(f"{server.url}{url}/letter?format=pdf").content
+        server.kill()
+        server.start()
+        assert caller.get(f"{server.url}{url}/letter?format=pdf").content == first
+    assert "Ann Lee" in pdf_pages(first)[0]
+    cli("audit", "verify")
