@@ -11,7 +11,7 @@ from loantree.reading.values import level_of
 
 
 def bind(policy: Policy, names: Sequence[str]) -> Policy:
-    """The policy with every column spelt as the file spells it. Refuses a name that is not there."""
+    """The policy with every column spelt as the file spells it. Refuses an unknown name."""
     columns = {name_key(name): name for name in names}
 
     def column(name: str, where: str) -> str:

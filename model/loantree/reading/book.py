@@ -82,6 +82,7 @@ def read_book(table: Table | pd.DataFrame, policy: Policy, *, check_leaks: bool 
     intakes = _take_in_all(table, frame, positions, policy)
     learned = {name: intake.learned for name, intake in intakes.items() if intake.learned}
     used = {name: each.column for name, each in learned.items()}
+    used |= {name: _with_ruled(used[name], name, policy) for name in rule_inputs(policy)}
     inside, dropped = _within_bounds(used, policy)
     if inside is not None:
         used, good, positions = _taken(used, inside), good[inside], positions[inside]
@@ -103,8 +104,7 @@ def read_book(table: Table | pd.DataFrame, policy: Policy, *, check_leaks: bool 
     if check_leaks:
         unvouched = {name: columns[name] for name in columns if not policy.terms(name).keep}
         refuse_leaks(unvouched, good, keys)
-    shields = {name: shielded_levels(column.levels) for name, column in columns.items()}
-    shielded = {name: levels for name, levels in shields.items() if levels}
+    shielded = {name: found for name in columns if (found := shielded_levels(columns[name]))}
     summary = [f"Read {counted(len(frame), 'row')}.", *table.notes, *notes, *dropped]
     summary += describe(intakes, used, left_out, shielded, policy)
     return Book(
@@ -148,6 +148,15 @@ def _take_in_all(
 
 def _taken(columns: Mapping[str, Column], rows: Integers | Flags) -> dict[str, Column]:
     return {name: column.take(rows) for name, column in columns.items()}
+
+
+def _with_ruled(column: Column, name: str, policy: Policy) -> Column:
+    """A book of approved loans may have no row in a category that a knock-out declines."""
+    if column.numbers is not None:
+        return column
+    rules = [_respelt(rule, column) for rule in policy.knockouts if rule.input == name]
+    unseen = {str(label) for rule in rules for label in rule.one_of}.difference(column.levels)
+    return dataclasses.replace(column, levels=(*column.levels, *sorted(unseen)))
 
 
 def _within_bounds(columns: Mapping[str, Column], policy: Policy) -> tuple[Flags | None, list[str]]:

@@ -120,6 +120,10 @@ def _batches(stream: Any, header: _Header) -> Iterator[tuple[pd.DataFrame, dict[
                 row = skipped.popleft()
                 odd[row.number - 1 - done] = row.text
             cells, ragged = _restored(cells, odd, header.separator)
+            if last and len(cells) and _ran_on(cells[-1][-1].as_py(), header):
+                ragged[len(cells) - 1] = (
+                    f"has a quote that is never closed, in column {len(schema)}"
+                )
             frame = cells.to_pandas(types_mapper=pd.ArrowDtype)
             frame.index = pd.RangeIndex(len(frame)) + header.lines + done + 1
             done += len(frame)
@@ -128,6 +132,12 @@ def _batches(stream: Any, header: _Header) -> Iterator[tuple[pd.DataFrame, dict[
                 return
     except pa.ArrowInvalid as error:
         raise _explained(str(error), header) from error
+
+
+def _ran_on(cell: str, header: _Header) -> bool:
+    """Whether the file's last cell has swallowed rows, which Arrow allows."""
+    _, *lines = cell.splitlines() or [""]
+    return bool(lines) and lines[-1].count(header.separator) >= len(header.names) - 1
 
 
 def _blocks(stream: Any, separator: str, schema: pa.Schema, skipped: deque[Any]) -> Iterator[Any]:

@@ -14,13 +14,14 @@ from loantree.reading.values import fold, numeric_codes
 Keys: TypeAlias = NDArray[np.uint64]
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
+_SIX_DIGITS = np.uint32(0xFFFFFFF0)
 _BLOCK = 1 << 15
 
 
 def hash_rows(columns: Mapping[str, Column], good: Flags) -> tuple[Keys, str]:
     """A key for each row, and a fingerprint of them all.
 
-    Keys see seven digits of a number, so two exports that round differently draw the same samples.
+    Keys see six digits of a number, so two exports that round differently draw the same samples.
     The fingerprint sees every digit.
     """
     ordered = [(column, _level_bits(column)) for _, column in sorted(columns.items())]
@@ -36,6 +37,7 @@ def hash_rows(columns: Mapping[str, Column], good: Flags) -> tuple[Keys, str]:
             if column.numbers is not None:
                 short[:] = column.numbers[rows]
                 short += 0  # -0.0 becomes 0.0
+                bits &= _SIX_DIGITS
                 sums[place : place + 1] += column.numbers[rows].view(np.uint64).sum()
             if column.codes is not None:
                 codes = column.codes[rows]
@@ -57,5 +59,5 @@ def _level_bits(column: Column) -> NDArray[np.uint32]:
     }
     for number, level in numeric_codes(column.levels).items():
         if abs(number) < 1e38:
-            bits[level] = int(np.float32(number).view(np.uint32))
+            bits[level] = int(np.float32(number).view(np.uint32) & _SIX_DIGITS)
     return np.array([*bits.values(), 0], np.uint32)

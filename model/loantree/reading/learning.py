@@ -24,6 +24,7 @@ from loantree.reading.numbers import (
 )
 from loantree.reading.table import CellError, counted
 from loantree.reading.values import BLANKS, LONGEST_VALUE, NUMBER_BLANKS, fold, level_of, tidy
+from loantree.screening.shields import is_shielded
 
 MOST_LEVELS = 1000
 MOST_WORDS = 10
@@ -131,9 +132,12 @@ def _learn_numbers(
         column, format = Column(cells.numbers), NumberFormat(decimal=decimal)
     else:
         ends = {written.open_end for written in spelt.numbers.values() if written.open_end}
-        format = NumberFormat(_one_unit(spelt), decimal, tuple(sorted(ends)))
+        words = _word_codes(spelt)
+        shielded = tuple(fold(word) for word in words if is_shielded(word))
+        words = [word for word in words if fold(word) not in shielded]
+        format = NumberFormat(_one_unit(spelt), decimal, tuple(sorted(ends)), shielded)
         unbounded = replace(terms, min=None, max=None)
-        column, errors = read_numbers(cells, format, _word_codes(spelt), unbounded)
+        column, errors = read_numbers(cells, format, words, unbounded)
         _refuse(series, errors)
         assert column.numbers is not None
         least, greatest = (float(end.reduce(column.numbers)) for end in (np.fmin, np.fmax))
@@ -143,7 +147,8 @@ def _learn_numbers(
         column, _ = read_numbers(
             cells, format, [*codes, *found], Terms(codes=terms.codes, unit=terms.unit)
         )
-    notes = _blank_notes({blank: spelt.counts[blank] for blank in spelt.blanks})
+    blanks = [*spelt.blanks, *(word for word in spelt.words if fold(word) in format.blanks)]
+    notes = _blank_notes({blank: spelt.counts[blank] for blank in blanks})
     return Learned(column, format, _number_notes(spelt) + notes, (least, greatest))
 
 

@@ -2,10 +2,11 @@
 
 from functools import cached_property
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from loantree.reading.cells import text_of
+from loantree.reading.cells import Series, text_of
 from loantree.reading.numbers import Mark
 from loantree.reading.table import CellError, Table
 
@@ -29,15 +30,21 @@ class Marks:
         self._table = table
         self._stated = stated
 
-    def of(self, place: int) -> Mark:
-        """Raises CellError when the column holds a cell such as 1.234 and nothing settles it."""
+    def applies_to(self, place: int) -> bool:
+        return place in self._text
+
+    def of(self, place: int, expected: Mark = ".") -> Mark:
+        """Raises CellError when the column holds a cell such as 1.234 and nothing settles it.
+
+        It is settled when the `expected` mark is also the usual one for such a file.
+        """
         if mark := self.shown(place):
             return mark
-        if place not in self._text:
-            return "."
+        if not self.applies_to(place):
+            return expected
         text = self._text[place]
         doubtful = pc.match_substring_regex(text, _EITHER)
-        if pc.any(doubtful).as_py() and not self._point_is_usual(text.filter(doubtful)):
+        if pc.any(doubtful).as_py() and self._usual(text.filter(doubtful)) != expected:
             row = pc.index(doubtful, True).as_py()
             raise CellError(
                 row,
@@ -46,7 +53,7 @@ class Marks:
                 'mark with --decimal . or --decimal , (in a policy: [data] decimal = ",")',
                 in_table=True,
             )
-        return "."
+        return expected
 
     def shown(self, place: int) -> Mark | None:
         """The mark, if there is evidence of it."""
@@ -55,13 +62,15 @@ class Marks:
         marks = set(self._own.values())
         return marks.pop() if len(marks) == 1 else None
 
-    def _point_is_usual(self, doubtful: pa.ChunkedArray) -> bool:
+    def _usual(self, doubtful: pa.ChunkedArray) -> Mark | None:
         """Spreadsheets that write decimal commas separate cells with semicolons or tabs."""
         if pc.any(pc.match_substring_regex(doubtful, r"^[^R]?[$£]")).as_py():
-            return True
-        if self._own or self._table.separator == ";":
-            return False
-        return self._table.separator in (",", None) or not _holds(doubtful, ",")
+            return "."
+        if self._own:
+            return None
+        if self._table.separator == ";":
+            return ","
+        return "." if self._table.separator in (",", None) or not _holds(doubtful, ",") else None
 
     @cached_property
     def _text(self) -> dict[int, pa.ChunkedArray]:
@@ -72,7 +81,21 @@ class Marks:
 
     @cached_property
     def _own(self) -> dict[int, Mark]:
-        return {place: mark for place, text in self._text.items() if (mark := _mark_in(text))}
+        own = {place: mark for place, text in self._text.items() if (mark := _mark_in(text))}
+        if "." in own.values():  # then a rare comma among whole numbers is a slip of the hand
+            for place in [place for place, mark in own.items() if mark == ","]:
+                if _count(self._text[place], ",") * 10 < len(self._text[place]):
+                    del own[place]
+        return own
+
+
+def with_marks_swapped(series: Series) -> Series:
+    """1.234,5 as 1,234.5, and the other way round."""
+    text = swapped = text_of(series)
+    for old, new in ((",", "\x01"), (".", ","), ("\x01", ".")):
+        swapped = pc.replace_substring(swapped, old, new)
+    cells = pc.if_else(pc.match_substring_regex(text, r"^[^\x01]*\d[^\x01]*$"), swapped, text)
+    return pd.Series(pd.arrays.ArrowExtensionArray(cells), index=series.index)
 
 
 def _mark_in(text: pa.ChunkedArray) -> Mark | None:

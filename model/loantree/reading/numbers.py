@@ -11,14 +11,17 @@ Mark: TypeAlias = Literal[".", ","]
 LARGEST = 1e15
 """Up to here a float holds every whole number exactly."""
 
+_OTHER_CURRENCIES = (
+    "r$ c$ a$ nt$ cad aud nzd chf sek nok dkk kr pln zł czk mxn brl cny zar ngn kes php idr sgd "
+    "hkd aed dm ₩ ₦ ₱ ₽ ₺"
+)
 _CURRENCIES = {
     "$": "us$ usd dollar dollars",
     "€": "eur euro euros",
     "£": "gbp",
     "₹": "inr rs",
     "¥": "jpy",
-    **dict.fromkeys("r$ c$ a$ nt$ cad aud nzd chf sek nok dkk kr pln zł czk mxn brl".split(), ""),
-    **dict.fromkeys("cny zar ngn kes php idr sgd hkd aed dm ₩ ₦ ₱ ₽ ₺".split(), ""),
+    **dict.fromkeys(_OTHER_CURRENCIES.split(), ""),
 }
 _MEASURES = {
     "%": "percent pct",
@@ -61,11 +64,15 @@ _ACCOUNTING_ZERO = re.compile(r"([$€£]) ?-|- ?([$€£])")
 
 
 class NumberFormat(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """How the training file wrote an input. `open_ends` lists values such as `<1` and `>=10`."""
+    """How the training file wrote an input. `open_ends` lists values such as `<1` and `>=10`.
+
+    `blanks` are words such as `Retired`, which may not count against anyone and so never decide.
+    """
 
     unit: str | None = None
     decimal: Mark = "."
     open_ends: tuple[str, ...] = ()
+    blanks: tuple[str, ...] = ()
 
 
 class Written(NamedTuple):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from msgspec.structs import replace
 
-from loantree.column import Flags
+from loantree.column import Flags, Integers
 from loantree.errors import DataError, PolicyError, did_you_mean
 from loantree.policy.sections import Label, Outcome
 from loantree.reading.cells import Series, distinct, holds_numbers, text_of
@@ -32,6 +32,7 @@ class Outcomes(NamedTuple):
 
 
 def read_outcomes(table: Table, series: Series, outcome: Outcome) -> Outcomes:
+    which: Integers
     if holds_numbers(series):
         which, values = pd.factorize(series, use_na_sentinel=False)
         spellings = [str(value) for value in values[: _MOST_VALUES + 1]]
@@ -67,7 +68,8 @@ def read_outcomes(table: Table, series: Series, outcome: Outcome) -> Outcomes:
     bad |= others
     if not bad & rows.keys():
         raise DataError(
-            f"column {outcome.column!r} has no bad outcome to learn from: it holds {_listed(listing)}"
+            f"column {outcome.column!r} has no bad outcome to learn from: "
+            f"it holds {_listed(listing)}"
         )
 
     def total(group: set[str]) -> int:
@@ -115,5 +117,6 @@ def _unsorted(outcome: Outcome, listing: Mapping[str, int], unsorted: list[str],
         f"{rare!r} is first on {place}.\n"
         "Say of each whether it is good, bad or left out. Each flag can be repeated. For example:\n"
         f"  {flags}\n"
-        f'or in the policy, under [outcome]:  {way} = ["{good}"]  bad = ["{bad}"]  ignore = ["{rare}"]'
+        f"or in the policy, under [outcome]:\n"
+        f'  {way} = ["{good}"]\n  bad = ["{bad}"]\n  ignore = ["{rare}"]'
     )

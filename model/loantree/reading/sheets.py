@@ -25,11 +25,14 @@ Cell: TypeAlias = str | float
 
 def read_sheet(path: Path, data: Data) -> Table:
     decimal = data.decimal or "."
-    with warnings.catch_warnings(action="ignore"), path.open("rb") as stream:
-        with closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as workbook:
-            sheet, notes = _chosen(workbook.worksheets, data.sheet)
-            sheet.reset_dimensions()  # some writers record a wrong size
-            rows = [_trimmed([_shown(cell, decimal) for cell in row]) for row in sheet.iter_rows()]
+    with (
+        warnings.catch_warnings(action="ignore"),  # about styles and extensions, not values
+        path.open("rb") as stream,
+        closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as workbook,
+    ):
+        sheet, notes = _chosen(workbook.worksheets, data.sheet)
+        sheet.reset_dimensions()  # some writers record a wrong size
+        rows = [_trimmed([_shown(cell, decimal) for cell in row]) for row in sheet.iter_rows()]
     width = max(map(len, rows), default=0)
     head = [[*map(_text, row), *[""] * (width - len(row))] for row in rows[:HEAD_ROWS]]
     place = find_header(head)

@@ -123,6 +123,7 @@ def _category_reader(known: dict[str, str]) -> Reader:
 
 def _number_reader(known: dict[str, str], format: NumberFormat, terms: Terms) -> Reader:
     codes = numeric_codes(known.values())
+    blanks = NUMBER_BLANKS.union(format.blanks)
     low, high = bounds_of(terms)
 
     def read(value: object) -> Value:
@@ -132,7 +133,7 @@ def _number_reader(known: dict[str, str], format: NumberFormat, terms: Terms) ->
             return None
         if isinstance(value, str):
             key = fold(checked_text(value))
-            if key in known or key in NUMBER_BLANKS:
+            if key in known or key in blanks:
                 return known.get(key)
             value = _fitting(tidy(value), format, terms)
         number = _finite(value, "a number")
@@ -171,4 +172,4 @@ def _in_unit(written: Written, unit: str | None) -> bool:
     """A currency sign does not change a number's scale, as `%` or `months` may."""
     if written.unit in (None, unit):
         return True
-    return is_currency(written.unit) and (unit is None or written.unit in unit)  # type: ignore[operator]
+    return is_currency(written.unit) and (unit is None or str(written.unit) in unit)

@@ -29,7 +29,8 @@ _BASES = (
     _basis(
         "sex",
         "sex sexes gender gndr male female transgender sexual sexuality lgbt lgbtq sexe sexo sesso "
-        "geschlecht geslacht genero plec cinsiyet pronoun pronouns salutation honorific 性别 性別 пол",
+        "geschlecht geslacht genero plec cinsiyet pronoun pronouns salutation honorific "
+        "性别 性別 пол",
         alone="man men woman women genre civilite anrede orientation",
     ),
     _basis(
@@ -236,7 +237,7 @@ def protected_by_values(counts: Mapping[str, int]) -> LeftOut | None:
 
 
 def may_be_misnamed(name: str) -> bool:
-    """Whether a prohibited word in the name could be part of something else, as `race_car_value`."""
+    """Whether a prohibited word in the name could be part of another, as in `race_car_value`."""
     words = _unglued(words_of(name))
     named = [basis for basis in _BASES if basis.sure.found(words)]
     # An amount of public assistance or of disability income is still that basis.

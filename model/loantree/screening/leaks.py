@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from loantree.column import NUMBER, Column, Flags, Integers
+from loantree.column import NUMBER, Column, Flags, Floats, Integers
 from loantree.errors import DataError
 from loantree.reading.keys import Keys
 from loantree.reading.names import toml_key
@@ -21,11 +21,16 @@ _SUSPECT = 0.85
 
 
 def refuse_leaks(columns: Mapping[str, Column], good: Flags, keys: Keys) -> None:
+    if leaks := find_leaks(columns, good, keys):
+        raise DataError("\n".join(_advice(name, score) for name, score in leaks.items()))
+
+
+def find_leaks(columns: Mapping[str, Column], good: Flags, keys: Keys) -> dict[str, float]:
     """A glance at a few rows clears nearly every column; the rest get a longer look."""
     good_rows = int(np.count_nonzero(good))
     sizes = (len(good) - good_rows, good_rows)
     if len(good) < FEWEST_ROWS or min(sizes) < FEWEST_OF_EACH:
-        return
+        return {}
     scores = dict.fromkeys(columns, 1.0)
     for size, limit in ((_GLANCE, _SUSPECT), (_LOOK, GIVEAWAY)):
         rows = _sample(good, keys, sizes, size)
@@ -35,8 +40,8 @@ def refuse_leaks(columns: Mapping[str, Column], good: Flags, keys: Keys) -> None
         weights = np.where(outcome, 1 / outcome.sum(), -1 / (~outcome).sum())
         scores = {name: _accuracy(columns[name].take(rows), weights) for name in scores}
         if not (scores := {name: score for name, score in scores.items() if score >= limit}):
-            return
-    raise DataError("\n".join(_advice(name, score) for name, score in scores.items()))
+            break
+    return scores
 
 
 def _sample(good: Flags, keys: Keys, sizes: tuple[int, int], size: int) -> Integers:
@@ -46,7 +51,7 @@ def _sample(good: Flags, keys: Keys, sizes: tuple[int, int], size: int) -> Integ
     return rows[keys[rows] <= limits[good[rows].astype(np.intp)]]
 
 
-def _accuracy(column: Column, weights: "np.typing.NDArray[np.float64]") -> float:
+def _accuracy(column: Column, weights: Floats) -> float:
     """Of the best single question. Good rows' weights sum to 1, and bad rows' to -1."""
     apart = 0.0
     numbers = column.numbers

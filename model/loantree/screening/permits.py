@@ -46,7 +46,7 @@ def check_knockout(rule: Knockout) -> None:
 def _is_amount(column: Column | None) -> bool:
     if column is None or column.numbers is None:
         return False
-    return len(np.unique(column.numbers)) > _AMOUNT_VALUES and np.nanmax(column.numbers) > 100
+    return len(np.unique(column.numbers)) > _AMOUNT_VALUES and bool(np.nanmax(column.numbers) > 100)
 
 
 def _check_age(name: str, column: Column | None, policy: Policy) -> None:

@@ -1,8 +1,6 @@
 """Categories that may not be held against anyone (12 CFR 1002.6(b) and 1022.30)."""
 
-from collections.abc import Iterable
-
-from loantree.column import Level
+from loantree.column import Column
 from loantree.screening.words import Phrases, words_of
 
 _SHIELDED = Phrases(
@@ -17,7 +15,8 @@ _SHIELDED = Phrases(
 _DENIAL = ("no", "non", "not")
 
 
-def shielded_levels(levels: Iterable[Level]) -> tuple[str, ...]:
+def shielded_levels(column: Column) -> tuple[str, ...]:
+    levels = column.levels if column.numbers is None else ()
     return tuple(sorted(level for level in levels if level is not None and is_shielded(level)))
 
 

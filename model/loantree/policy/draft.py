@@ -1,0 +1,173 @@
+"""Drafting a policy from a file. The draft trains as written; what needs a person is commented."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from loantree.column import Column, Flags
+from loantree.policy.sections import Policy
+from loantree.reading.book import Book, read_book
+from loantree.reading.names import toml_key
+from loantree.reading.numbers import spell
+from loantree.reading.table import Table, counted
+from loantree.screening.leaks import find_leaks
+from loantree.screening.words import words_of
+
+_SET_LATER = {
+    "looks set by underwriting, so it is not known when someone applies": re.compile(
+        r"(.* )?((sub ?)?grade|int(erest)? ?rate|apr|rate spread|(risk|pric(e|ing)) (tier|band)"
+        r"|(funded|approved|sanctioned|disbursed) (amount|amnt|amt|limit)( inv)?|taux d? ?interet)"
+        r"|((loan|note|contract|offered) )?(rate|tier|installment|instalment|interest)"
+    ),
+    "looks recorded after the decision": re.compile(
+        r"(.* )?(recoveries|recovery (fee|amount)|(denial|decline|rejection) (reason|code)"
+        r"|(last|next|total) pymnt|total rec|out prncp|(charged?|written|write) off amount)( .*)?"
+    ),
+}
+
+_OPENING = """\
+# A loantree policy, drafted from a file. It trains as it stands.
+# Lines that start with # are yours to decide: check each, then remove the #.
+"""
+_CUTOFF = """
+[cutoff]  # {advice}
+# probability = 0.8     # approve from this chance of a good outcome up
+# approval_rate = 0.7   # or: approve about this share of applicants
+# max_bad_rate = 0.05   # or: keep the bad rate of approved loans within this
+# cost_ratio = 4        # or: one bad loan costs what this many good ones earn
+# grey_band = [0.75, 0.85]  # with any of them: refer these probabilities to a person
+
+[tree]
+# max_leaves = 32
+
+# Under each input:
+#   label      its name in letters
+#   source     applicant, own_records, credit_report, credit_score or third_party.
+#              A letter's disclosures depend on it, so it has no default.
+#   direction  the side that is better: higher, lower or none
+#   min, max   values outside are refused; such rows are dropped in training
+#   reason     the words of a denial; reason_low and reason_high word each side
+#   fixed      the applicant cannot change it, so no change is suggested"""
+_CLOSING = """
+# A ratio is a weighted sum of inputs over one input, which needs min = 0.
+# [ratios.debt_to_income]
+# label = "Debt-to-income ratio"
+# sum = { monthly_debt = 1 }
+# over = "monthly_income"
+
+# A knock-out declines before the tree is asked.
+# [[knockouts]]
+# name = "Too young to enter a binding contract"
+# input = "age"
+# below = 18
+
+[lender]  # letters need the name, address and agency
+# name = "Your institution"
+# address = ["Street", "City, ST 00000"]
+# phone = "Your telephone number"
+# agency = "ftc"  # or cfpb, occ, federal_reserve, fdic, ncua, fca
+"""
+
+
+def draft_policy(table: Table, policy: Policy) -> str:
+    """TOML text. `policy` gives the outcome, how to read the file, and any drops and keeps."""
+    book = read_book(table, policy, check_leaks=False)
+    proposed = _proposed_drops(book)
+    advice = (
+        "choose one; until then the model cannot go live"
+        if policy.outcome.repaid
+        else "optional: without one, each leaf follows its majority"
+    )
+    lines = [_OPENING, *_outcome(book), *_data(book, proposed), _CUTOFF.format(advice=advice)]
+    for name in map(str, book.frame):
+        if name in book.columns and name not in proposed:
+            lines += _input(name, book)
+    return "\n".join([*lines, _CLOSING])
+
+
+def _proposed_drops(book: Book) -> dict[str, str]:
+    free = {name: each for name, each in book.columns.items() if not book.policy.terms(name).keep}
+    proposed = dict.fromkeys(find_leaks(free, book.good, book.keys), "gives the outcome away")
+    for name in free:
+        for why, pattern in _SET_LATER.items():
+            if pattern.fullmatch(" ".join(words_of(name))):
+                proposed.setdefault(name, why)
+    return proposed
+
+
+def _outcome(book: Book) -> Iterator[str]:
+    outcome = book.policy.outcome
+    yield "[outcome]"
+    yield f"column = {_toml(outcome.column)}"
+    for key in outcome.given("approve", "repaid", "bad", "ignore"):
+        yield f"{key} = {_toml(getattr(outcome, key))}"
+
+
+def _data(book: Book, proposed: Mapping[str, str]) -> Iterator[str]:
+    data = book.policy.data
+    yield "\n[data]"
+    yield "drop = ["
+    yield from (f"    {_toml(name)}," for name in data.drop)
+    yield from (f"    {_toml(name)},  # {why}" for name, why in proposed.items())
+    yield "]"
+    yield from (f"{key} = {_toml(getattr(data, key))}" for key in data.given("decimal", "sheet"))
+    dates = [name for name, why in book.left_out.items() if why.kind == "date"]
+    if dates:
+        yield f"# date = {_toml(dates[0])}  # lets a report test the model on the latest rows"
+    automatic = {name: why for name, why in book.left_out.items() if why.kind != "policy"}
+    if automatic:
+        yield '\n# Left out already. Where lawful, [inputs.NAME] keep = "WHY" brings one back.'
+        yield from (f"#   {name}: {finding.why}" for name, finding in automatic.items())
+
+
+def _input(name: str, book: Book) -> Iterator[str]:
+    column, label = book.columns[name], _label(name)
+    counts = column.level_counts()
+    blanks = counts.pop(None, 0)
+    yield f"\n[inputs.{toml_key(name)}]"
+    yield f"label = {_toml(label)}"
+    if why := book.policy.terms(name).keep:
+        yield f"keep = {_toml(why)}"
+    yield '# source = "applicant"'
+    if column.numbers is None:
+        yield f"# Categories: {', '.join(map(str, list(counts)[:12]))}{' ...' * (len(counts) > 12)}"
+    else:
+        yield from _numeric(column, book.good, book.formats[name].unit)
+        if counts:
+            codes = ", ".join(
+                f'{_toml(code)} = "what it means"' for code in sorted(map(str, counts))
+            )
+            yield f"# codes = {{ {codes} }}"
+    if blanks:
+        yield f'# blank = "what a blank means"  # {counted(blanks, "row")}; else it never decides'
+    yield f"# reason = {_toml(label)}"
+    yield "# fixed = true"
+
+
+def _numeric(column: Column, good: Flags, unit: str | None) -> Iterator[str]:
+    assert column.numbers is not None
+    given = ~np.isnan(column.numbers)
+    numbers, good = column.numbers[given], good[given]
+    yield f"unit = {_toml(unit)}" if unit else '# unit = "its unit"'
+    if not good.any() or good.all() or numbers.min() == numbers.max():
+        return
+    ordered = np.sort(numbers)
+    ranks = ordered.searchsorted(numbers, "left") + ordered.searchsorted(numbers, "right")
+    better = "higher" if ranks[good].mean() >= ranks[~good].mean() else "lower"
+    yield f'# direction = "{better}"  # as the file suggests'
+    yield f"# min = {spell(ordered[0])}  # the file's range: widen it to what is possible"
+    yield f"# max = {spell(ordered[-1])}"
+
+
+def _label(name: str) -> str:
+    spaced = " ".join(re.sub(r"[_.]|(?<=[a-z])(?=[A-Z0-9])", " ", name).split()) or name
+    words = [word.lower() if word.istitle() else word for word in spaced.split()]
+    label = " ".join(words)
+    return label[0].upper() + label[1:]
+
+
+def _toml(value: object) -> str:
+    """JSON's strings and arrays are TOML's too."""
+    return json.dumps(value, ensure_ascii=False)

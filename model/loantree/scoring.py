@@ -1,0 +1,165 @@
+"""Scoring a frame, or a file of any length, with reasons."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import BinaryIO
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from loantree.column import Integers
+from loantree.deciding.walk import Finding
+from loantree.errors import DataError, did_you_mean
+from loantree.model import Model
+from loantree.policy.sections import Data
+from loantree.reading.marks import Marks, with_marks_swapped
+from loantree.reading.names import match_names, name_key
+from loantree.reading.numbers import Mark
+from loantree.reading.table import CellError, Table
+from loantree.reading.tables import read_batches
+from loantree.reading.writing import Rows, writer_for
+from loantree.tree import Node
+
+USUAL_REASONS = 4
+_ERRORS_SHOWN = 5
+
+
+@dataclass
+class Tally:
+    """Rows by decision, the number that got an error instead, and the first of those errors."""
+
+    decisions: Counter[str] = field(default_factory=Counter)
+    bad_rows: int = 0
+    first_errors: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def score_frame(model: Model, frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with the answer columns added. Which they are depends on the model alone."""
+    answers, which, _ = _answer(model, Table(frame), as_trained(model, Table(frame)))
+    added = answers.take(which).to_pandas().set_axis(frame.index)
+    kept = frame.set_axis(_clear_of(frame, answers.column_names), axis=1)
+    return pd.concat([kept, added], axis=1)
+
+
+def score_file(
+    model: Model, path: str | os.PathLike[str], data: Data, out: BinaryIO, name: str = ""
+) -> Tally:
+    """Write every row of the file to `out`, in the format that the extension of `name` asks for."""
+    write = writer_for(name)
+    tally = Tally()
+    write(_scored_batches(model, path, data, tally), out)
+    return tally
+
+
+def as_trained(
+    model: Model, table: Table, decimal: Mark | None = None, settled: dict[str, Mark] | None = None
+) -> pd.DataFrame:
+    """The model's inputs, under its own names and decimal marks, whichever the table uses.
+
+    `settled` carries what earlier batches of one file have shown of each column's mark.
+    """
+    settled = {} if settled is None else settled
+    header = [str(name) for name in table.frame]
+    places = match_names(model.inputs, header)
+    if missing := [name for name in model.inputs if name not in places]:
+        hints = (f"{name!r}{did_you_mean(name, header)}" for name in missing)
+        raise DataError(f"the table lacks a column that the model needs: {', '.join(hints)}")
+    marks = Marks(table, decimal)
+    columns = {name: table.frame.iloc[:, place] for name, place in places.items()}
+    for name, place in places.items():
+        input = model.inputs[name].input
+        if input.kind != "number" or not marks.applies_to(place):
+            continue
+        if name not in settled and (shown := marks.shown(place)):
+            settled[name] = shown
+        try:
+            mark = settled.get(name) or marks.of(place, expected=input.format.decimal)
+        except CellError as error:
+            raise table.error(error.position, header[place], str(error)) from None
+        if mark != input.format.decimal:
+            columns[name] = with_marks_swapped(columns[name])
+    return pd.DataFrame(columns, index=table.frame.index, copy=False)
+
+
+def _scored_batches(
+    model: Model, path: str | os.PathLike[str], data: Data, tally: Tally
+) -> Iterator[Rows]:
+    settled: dict[str, Mark] = {}
+    for batch in read_batches(path, data):
+        inputs = as_trained(model, batch, data.decimal, settled)
+        answers, which, errors = _answer(model, batch, inputs)
+        counts = np.bincount(which, minlength=len(answers)).tolist()
+        for decision, count in zip(answers["decision"].to_pylist(), counts, strict=True):
+            if decision and count:
+                tally.decisions[decision] += count
+        tally.bad_rows += len(errors)
+        tally.notes += batch.notes
+        for row in islice(sorted(errors), _ERRORS_SHOWN - len(tally.first_errors)):
+            tally.first_errors.append(f"{batch.where(row)}: {errors[row]}")
+        cells = [pa.array(series) for _, series in batch.frame.items()]
+        names = _clear_of(batch.frame, answers.column_names)
+        yield Rows(pa.table(cells, names=names), answers, which)
+
+
+def _answer(
+    model: Model, table: Table, inputs: pd.DataFrame
+) -> tuple[pa.Table, Integers, dict[int, str]]:
+    """The distinct answers, which of them each row has, and the errors by row."""
+    scores = model.score(inputs)
+    errors = scores.errors | {row: f"the row {fault}" for row, fault in table.ragged.items()}
+    first = len(scores.outcomes)
+    messages = {error: first + n for n, error in enumerate(dict.fromkeys(errors.values()))}
+    which = scores.which.astype(np.int64)
+    which[list(errors)] = [messages[error] for error in errors.values()]
+    reasons = [f"reason_{n + 1}" for n in range(_most_reasons(model))]
+    schema = pa.schema(
+        (name, pa.float64() if name == "probability" else pa.string())
+        for name in (
+            *("decision", "probability", "explanation", "model_version"),
+            *(*reasons, "missing", "error"),
+        )
+    )
+    rows = [_columns(finding, reasons) for finding in scores.outcomes]
+    rows += [{"error": error} for error in messages]
+    stamp = {"model_version": model.version}
+    return pa.Table.from_pylist([row | stamp for row in rows], schema), which, errors
+
+
+def _columns(finding: Finding, reasons: list[str]) -> dict[str, object]:
+    return {
+        "decision": finding.decision,
+        "probability": finding.probability,
+        "explanation": finding.explanation,
+        "missing": "; ".join(finding.missing) or None,
+        **{reasons[rank]: reason.text for rank, reason in enumerate(finding.reasons)},
+    }
+
+
+def _most_reasons(model: Model) -> int:
+    """A decline lists more than four only to name every knock-out, and all that one leaf needs."""
+
+    def most_inputs(node: Node, asked: frozenset[str]) -> int:
+        if not node.split:
+            return len(asked)
+        asked |= {node.split.question.feature}
+        return max(most_inputs(node.split.left, asked), most_inputs(node.split.right, asked))
+
+    return max(USUAL_REASONS, len(model.policy.knockouts) + most_inputs(model.tree, frozenset()))
+
+
+def _clear_of(frame: pd.DataFrame, added: list[str]) -> list[str]:
+    """An input column named like an answer column is kept, as `input_decision`."""
+    names = [str(name) for name in frame]
+    taken = {name_key(name) for name in (*names, *added)}
+    cleared = []
+    for name in names:
+        if name_key(name) in added:
+            while name_key(name) in taken:
+                name = f"input_{name.strip()}"
+        cleared.append(name)
+    return cleared

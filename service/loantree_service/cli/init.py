@@ -1,0 +1,41 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from loantree.files import replacing
+from loantree_service.cli._options import FILE, note, outcome_options, policy_from
+
+
+@click.command()
+@click.argument("file", type=FILE)
+@outcome_options
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Where to save the draft. Default: standard output.",
+)
+@click.option("--force", is_flag=True, help="Replace the file at --out.")
+def command(file: Path, out: Path | None, force: bool, **settings: Any) -> None:
+    """Draft a commented policy from FILE.
+
+    The draft trains as it stands. Its commented lines are the lender's to decide.
+
+    \b
+    loantree init data/applicants.csv --target approved --approve 1 --out policy.toml
+    """
+    from loantree.policy.draft import draft_policy  # slow, and --help needs none
+    from loantree.reading.tables import read_table
+
+    if settings["policy"]:
+        raise click.UsageError("init drafts a new policy: give --target, not --policy")
+    if out and out.is_file() and (not force or out.samefile(file)):
+        raise click.BadParameter("exists; choose another name, or --force", param_hint="--out")
+    policy = policy_from(**settings)
+    draft = draft_policy(read_table(file, policy.data), policy).encode()
+    if not out:
+        click.echo(draft, nl=False)
+        return
+    with replacing(out) as stream:
+        stream.write(draft)
+    note(f"Drafted {out}. Edit it, then run: loantree train {file} --policy {out}")
