@@ -39,7 +39,7 @@ class ApplicantReader:
         return values
 
     def _other_problems(self, applicant: Mapping[str, Any], known: Set[str]) -> dict[str, str]:
-        """Columns that the model does not ask about are only recorded, so any plain value will do."""
+        """Columns that are not asked about are only recorded, so any plain value will do."""
         problems = {}
         for name, value in applicant.items():
             if name in self._readers:

@@ -10,22 +10,26 @@ from msgspec import Struct, field
 
 from loantree.column import Level, Value
 from loantree.policy.sections import Policy
-from loantree.reading.numbers import NumberFormat
+from loantree.reading.numbers import NumberFormat, parse_number
 
 FAR = 5
 """A value this many training ranges beyond the range is more likely a slip than an applicant."""
+
+_OPEN_ENDS = {"<": "under {}", "<=": "{} or less", ">": "over {}", ">=": "{} or more"}
 
 
 class Input(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """What training saw in a column.
 
-    `levels` are commonest first. `percentiles` run from 0 to 100, so their ends are the range.
+    `counts` are the rows that hold each of `levels`. `percentiles` run from 0 to 100, so
+    their ends are the range.
     """
 
     name: str
     kind: Literal["number", "category"]
     format: NumberFormat = field(default_factory=NumberFormat)
     levels: tuple[Level, ...] = ()
+    counts: tuple[int, ...] = ()
     step: float = 1.0
     percentiles: tuple[float, ...] = ()
 
@@ -92,6 +96,14 @@ class Feature:
         if meaning is None:
             return "not provided" if level is None else level
         return f"{'blank' if level is None else level} ({meaning})"
+
+    def show_given(self, value: Value) -> str:
+        """An applicant's own value. `< 1 year` is held as a number that they never gave."""
+        for end in self.input.format.open_ends:
+            if (written := parse_number(end, ".")) and written.value == value:
+                sign, limit = re.split(r"(?<=[<>=])(?![<>=])", end)
+                return _OPEN_ENDS[sign].format(self.show(float(limit)))
+        return self.show(value)
 
     def show(self, value: Value) -> str:
         """A value as a person reads it, with its unit. Numbers are never rounded."""

@@ -7,6 +7,8 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from loantree import model_file
 from loantree.applicants import ApplicantReader
 from loantree.column import Floats, Value
@@ -18,10 +20,12 @@ from loantree.deciding.regions import Regions
 from loantree.deciding.rules import Rule, list_rules, rules_text
 from loantree.deciding.walk import Walker
 from loantree.decision import Decision, ModelName, Offer, Reason, Step, Suggestion, Verdict
-from loantree.errors import ModelError
+from loantree.errors import ModelError, PolicyError, did_you_mean
 from loantree.files import replacing
 from loantree.inputs import Feature, plain
 from loantree.model_file import Content, HeldOut
+from loantree.policy.rewording import reworded
+from loantree.policy.sections import Policy
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -111,6 +115,11 @@ class Model:
             found.referral,
         )
 
+    def verdict(self, applicant: Mapping[str, Any], known: Set[str] = frozenset()) -> Verdict:
+        """What `decide` would say, without the explaining."""
+        cells = self.grid.locate(self.grid.with_ratios(self._reader(applicant, known)))
+        return self.walker.ending(cells).decision
+
     def probabilities(self, frame: "pd.DataFrame") -> Floats:
         """The tree's chance of the good outcome for every row, knock-outs aside.
 
@@ -175,6 +184,12 @@ class Model:
                 "good outcome, the grey band and the knock-outs"
             )
         return self
+
+    def reworded(self, policy: Policy) -> "Model":
+        """The same tree, under a new version, with `policy`'s wording, sources and lender."""
+        for name in policy.inputs.keys() - self.columns:
+            raise PolicyError(f"the model has no column {name!r}{did_you_mean(name, self.columns)}")
+        return Model(replace(self.content, policy=reworded(self.policy, policy)), self.held_out)
 
     def to_json(self) -> bytes:
         return model_file.encode(self.content, self.held_out)

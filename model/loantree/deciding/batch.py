@@ -139,7 +139,9 @@ def _locate(axis: Axis, column: Column) -> Integers:
         return located
     places = [axis.cell(level).bit_length() - 1 - axis.shift for level in column.levels]
     of_level = np.array([*places, 0], dtype=located.dtype).take(column.codes)
-    return located * (column.codes == NUMBER) + of_level
+    located *= column.codes == NUMBER
+    located += of_level
+    return located
 
 
 def _within(axis: Axis, located: Integers, cells: int) -> Flags:

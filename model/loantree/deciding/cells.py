@@ -77,7 +77,7 @@ class Axis:
         return [level for level, cell in self.levels.items() if cell & cells]
 
     def runs(self, cells: int) -> list[tuple[int, int]]:
-        """`cells` as runs of neighbours: the first's position on the axis, and one past the last."""
+        """`cells` as runs: the position of the first on the axis, and one past the last."""
         own = (cells & self.all) >> self.shift
         ends = [end.bit_length() - 1 for end in single_cells(own ^ (own << 1))]
         return list(zip(ends[::2], ends[1::2], strict=True))

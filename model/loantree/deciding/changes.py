@@ -32,7 +32,7 @@ class Search:
         self._boxes = [box.excluded | box.doubt | gate_blanks for box in self._regions.approving]
 
     def changes(self, values: Mapping[str, Value], applicant: int) -> Iterator[Changes]:
-        """Approved changes, fewest inputs first and then nearest, none a longer way to an earlier."""
+        """Fewest inputs first, then nearest, without those that only overshoot an earlier one."""
         given: list[Changes] = []
         for changes in self._approved(values, applicant):
             if not any(_goes_past(changes, earlier, values) for earlier in given):

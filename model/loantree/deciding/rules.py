@@ -33,12 +33,13 @@ def list_rules(regions: Regions) -> list[Rule]:
 
 
 def rules_text(rules: list[Rule]) -> str:
-    return "\n".join(
-        f"{rule.text}  [knock-out: {rule.knockout}]"
-        if rule.knockout
-        else f"{rule.text}  [{rule.good:,} of {rule.rows:,} good, probability {rule.probability:.3f}]"
-        for rule in rules
-    )
+    return "\n".join(f"{rule.text}  [{_ground(rule)}]" for rule in rules)
+
+
+def _ground(rule: Rule) -> str:
+    if rule.knockout:
+        return f"knock-out: {rule.knockout}"
+    return f"{rule.good:,} of {rule.rows:,} good, probability {rule.probability:.3f}"
 
 
 def _leaf_rules(at: Fork | Box, conditions: list[str]) -> Iterator[Rule]:

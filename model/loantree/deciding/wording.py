@@ -19,12 +19,22 @@ def sentence(feature: Feature, reason: Reason, *, thresholds: bool) -> str:
     text = reason.text.rstrip(".")
     if not thresholds or (reason.side in ("code", "blank") and not reason.knockout):
         return f"{text}."
-    fact = f"{_mid_sentence(feature.label)} is {feature.show(reason.value)}"
-    if reason.limit is not None:
-        side = {"low": "below", "high": "above"}[reason.side]
-        limit = feature.show(reason.limit)
-        fact += ", which is at our limit" if reason.value == reason.limit else f", {side} {limit}"
-    return f"{text} ({fact})."
+    value, limit = reason.value, reason.limit
+    if limit is None or not isinstance(value, float):
+        fact = feature.show_given(value)
+    elif value == limit:
+        needed = "above" if reason.side == "low" else "below"
+        fact = f"{feature.show_given(value)}, not {needed} {feature.show(limit)}"
+    else:
+        shown = feature.show(_rounded(value, limit)) if feature.ratio else feature.show_given(value)
+        fact = f"{shown}, {'below' if reason.side == 'low' else 'above'} {feature.show(limit)}"
+    return f"{text} ({_mid_sentence(feature.label)} is {fact})."
+
+
+def _rounded(ratio: float, limit: float) -> float:
+    """Three decimals, or as many more as keep the ratio on its own side of the limit."""
+    shorter = (round(ratio, decimals) for decimals in range(3, 9))
+    return next((one for one in shorter if (one - limit) * (ratio - limit) > 0), ratio)
 
 
 def rule_text(features: Mapping[str, Feature], decision: Decision) -> str:
@@ -45,11 +55,12 @@ def rule_text(features: Mapping[str, Feature], decision: Decision) -> str:
 def change_text(
     features: Mapping[str, Feature], values: Mapping[str, Value], changes: Mapping[str, float | str]
 ) -> str:
-    parts = []
+    parts: list[str] = []
     for name, new in changes.items():
         feature = features[name]
         label = _mid_sentence(feature.label) if parts else feature.label
-        instead = "" if values[name] is None else f" instead of {feature.show(values[name])}"
+        old = values[name]
+        instead = "" if old is None else f" instead of {feature.show_given(old)}"
         parts.append(f"{label} of {feature.show(new)}{instead}")
     return ", and ".join(parts)
 

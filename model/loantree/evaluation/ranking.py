@@ -6,16 +6,17 @@ from loantree.column import Flags, Floats
 
 
 def placements(scores: Floats, good: Flags) -> Floats:
-    """For each row, the share of the other class that it is rightly ordered against; ties count half.
+    """For each row, the share of the other class that it is rightly ordered against.
 
-    Either class's mean is the AUC, and their variances give its standard error (DeLong).
+    Ties count half. Either class's mean is the AUC, and their variances give its error (DeLong).
     """
     distinct = np.unique(scores)
     ranks = np.searchsorted(distinct, scores)
     goods = np.bincount(ranks[good], minlength=len(distinct)) / np.count_nonzero(good)
     bads = np.bincount(ranks[~good], minlength=len(distinct)) / np.count_nonzero(~good)
     bads_below, goods_above = bads.cumsum() - bads / 2, 1 - goods.cumsum() + goods / 2
-    return np.where(good, bads_below[ranks], goods_above[ranks])
+    places: Floats = np.where(good, bads_below[ranks], goods_above[ranks])
+    return places
 
 
 def auc(scores: Floats, good: Flags) -> float:

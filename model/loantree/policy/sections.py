@@ -167,8 +167,8 @@ class Policy(Section, frozen=True):
     data: Data = field(default_factory=Data)
     tree: Growth = field(default_factory=Growth)
     cutoff: Cutoff = field(default_factory=Cutoff)
-    inputs: dict[str, Terms] = {}
-    ratios: dict[str, Ratio] = {}
+    inputs: dict[str, Terms] = field(default_factory=dict)
+    ratios: dict[str, Ratio] = field(default_factory=dict)
     knockouts: tuple[Knockout, ...] = ()
     counteroffer: Counteroffer | None = None
     lender: Lender = field(default_factory=Lender)

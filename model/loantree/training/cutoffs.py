@@ -10,7 +10,7 @@ from loantree.tree import Node
 
 
 class Trade(NamedTuple):
-    """Approving every leaf at or above `cutoff`. Rows that a knock-out declines count as declined."""
+    """Approving every leaf at or above `cutoff`. Knocked-out rows count as declined."""
 
     cutoff: float
     approval_rate: float
@@ -48,8 +48,8 @@ def _cutoff(policy: Policy, tree: Node, training: Training) -> tuple[float, Basi
         return asked.probability, "probability"
     if asked.cost_ratio is not None:
         return asked.cost_ratio / (1 + asked.cost_ratio), "cost_ratio"
-    if (rate := asked.approval_rate) is not None:
-        nearest = min(trades(tree, training), key=lambda trade: abs(trade.approval_rate - rate))
+    if (share := asked.approval_rate) is not None:
+        nearest = min(trades(tree, training), key=lambda trade: abs(trade.approval_rate - share))
         return nearest.cutoff, "approval_rate"
     if (rate := asked.max_bad_rate) is not None:
         within = [

@@ -24,17 +24,21 @@ def describe(
     inputs = []
     for name, column in columns.items():
         # Suggestions take the first category that works, and should not offer a shielded one.
-        ranked = [*column.level_counts(), *column.levels]
+        rows = column.level_counts()
         shielded = book.shielded.get(name, ())
-        levels = tuple(sorted(dict.fromkeys(ranked), key=lambda level: level in shielded))
+        levels = tuple(
+            sorted(dict.fromkeys([*rows, *column.levels]), key=lambda level: level in shielded)
+        )
+        counts = tuple(rows.get(level, 0) for level in levels)
         if column.numbers is None:
-            inputs.append(Input(name, "category", levels=levels))
+            inputs.append(Input(name, "category", levels=levels, counts=counts))
             continue
         numbers = _sorted_sample(column.numbers, sample)
         cuts = [q.threshold for q in questions if q.feature == name and q.threshold is not None]
         percentiles = _percentiles(numbers, column.numbers)
         format = book.formats.get(name, NumberFormat())
-        inputs.append(Input(name, "number", format, levels, _step(numbers, cuts), percentiles))
+        step = _step(numbers, cuts)
+        inputs.append(Input(name, "number", format, levels, counts, step, percentiles))
     return tuple(inputs)
 
 

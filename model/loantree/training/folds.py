@@ -52,8 +52,8 @@ def out_of_fold(book: Book, progress: Progress = quiet) -> OutOfFold:
     held = [np.flatnonzero(folds == fold) for fold in range(1 if large else FOLDS)]
     held = [rows for rows in held if 0 < len(rows) < len(folds)]
     judged = []
-    for fold, rows in enumerate(held):
-        progress(f"checking on held-out rows ({fold + 1} of {len(held)})")
+    progress("Checking on held-out rows.")
+    for rows in held:
         model = fit(book.take(np.flatnonzero(folds != folds[rows[0]])))
         judged.append(judge(model, book.take(rows)))
     rows = np.concatenate(held)
@@ -63,7 +63,7 @@ def out_of_fold(book: Book, progress: Progress = quiet) -> OutOfFold:
 
 
 def _folds(book: Book) -> Integers:
-    """Rows are dealt out in the order of their hashes, each outcome starting from the first fold."""
+    """Each outcome's rows are dealt out in the order of their hashes, from the first fold."""
     folds = np.empty(len(book.good), dtype=np.int8)
     for rows in (np.flatnonzero(book.good), np.flatnonzero(~book.good)):
         folds[rows[np.argsort(book.keys[rows])]] = np.arange(len(rows)) % FOLDS

@@ -14,6 +14,7 @@ from loantree.training.fit import fit
 from loantree.training.folds import OutOfFold, judge, out_of_fold
 from loantree.training.gaps import held_up_by_blanks
 from loantree_service.cli._options import note
+from loantree_service.letters.readiness import policy_gaps
 
 _BASES = {
     "vote": "each leaf takes its majority's vote; a tie declines",
@@ -24,17 +25,30 @@ _BASES = {
     "provisional": "provisional: the file's own good rate",
 }
 TRADES_SHOWN = 8
+GAPS_SHOWN = 4
 
 
-def train_and_describe(file: Path, policy: Policy) -> tuple[Model, Book, OutOfFold]:
+def read_and_describe(file: Path, policy: Policy) -> Book:
     book = open_book(file, policy=policy)
     note("\n".join(book.summary))
+    return book
+
+
+def grow_and_describe(book: Book) -> tuple[Model, OutOfFold]:
     grown = fit(book, note).refuse_if_useless()
     unseen = out_of_fold(book, note)
     model = Model(grown.content, unseen.figures())
     sections = [[model.rules_text()], _figures(model, book), _cutoffs(model), _blanks(model, book)]
     click.echo("\n\n".join(filter(None, map("\n".join, sections))))
-    return model, book, unseen
+    return model, unseen
+
+
+def note_letter_gaps(model: Model) -> None:
+    if gaps := policy_gaps(model):
+        more = f"; and {len(gaps) - GAPS_SHOWN} more" if len(gaps) > GAPS_SHOWN else ""
+        note(
+            f"Before a letter can be issued, a policy must give {'; '.join(gaps[:GAPS_SHOWN])}{more}."
+        )
 
 
 def _figures(model: Model, book: Book) -> Iterator[str]:
@@ -64,8 +78,9 @@ def _cutoffs(model: Model) -> Iterator[str]:
     yield "  cutoff  approval rate  bad rate  good loans lost"
     for one in sorted({*shown, current}, reverse=True):
         # Rounded down, so that passing it to --cutoff approves the leaf that it came from.
+        cutoff = one.cutoff * 1e4 // 1 / 1e4
         yield (
-            f"  {one.cutoff * 1e4 // 1 / 1e4:6.4f}  {one.approval_rate:13.1%}  {one.bad_rate:8.1%}  "
+            f"  {cutoff:6.4f}  {one.approval_rate:13.1%}  {one.bad_rate:8.1%}  "
             f"{one.good_lost:15.1%}{'  <- now' if one == current else ''}"
         )
 

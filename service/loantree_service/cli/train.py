@@ -24,12 +24,14 @@ def command(file: Path, out: Path, **settings: Any) -> None:
     loantree train data/applicants.csv --target approved --approve 1
     loantree train data/book.csv --policy data/book.toml --out book.json
     """
-    from loantree_service.cli._training import train_and_describe  # slow, and --help needs none
+    from loantree_service.cli import _training  # slow to import, and --help needs none of it
 
     if out.exists() and any(out.samefile(path) for path in (file, settings["policy"] or file)):
         raise click.BadParameter("is a file that training reads", param_hint="--out")
-    model, _, _ = train_and_describe(file, policy_from(**settings))
+    book = _training.read_and_describe(file, policy_from(**settings))
+    model, _ = _training.grow_and_describe(book)
     model.save(out)
+    _training.note_letter_gaps(model)
     note(f"Saved version {model.version} to {out}.")
     for objection in model.objections():
         note(f"It cannot go live yet, because {objection}.")

@@ -91,7 +91,7 @@ class Oracle:
         )
 
     def ways(self, applicant):
-        """The smallest sets of features on which the applicant misses an approval, with its paths."""
+        """The smallest sets of features on which the applicant misses an approval."""
         whole = self.with_ratios(applicant)
         found = {}
         for leaf, path in self.leaves.values():

@@ -1,0 +1,152 @@
+from pathlib import Path
+
+import click
+
+import loantree
+from loantree.policy.reading import load_policy
+from loantree_service.cli._options import FILE, note
+from loantree_service.cli._store import echo_table, open_services, operator
+from loantree_service.governance import comparing
+
+SWAPS_SHOWN = 20
+
+_why = click.option("--note", "why", default="", help="Why, for the record.")
+
+
+@click.group()
+def command() -> None:
+    """List, compare, promote and roll back model versions."""
+
+
+@command.command("list")
+def list_versions() -> None:
+    """Show every registered version, oldest first.
+
+    \b
+    loantree models list
+    """
+    registry = open_services().registry
+    rows = []
+    for one in registry.list():
+        model = registry.get(one.version)
+        auc = f"{model.held_out.auc:.3f}" if model.held_out else "-"
+        marks = [mark for mark, on in (("live", one.live), ("sample", model.policy.sample)) if on]
+        when = f"{one.registered_at:%Y-%m-%d %H:%M}"
+        rows.append(
+            (one.version, when, one.by, model.training.rows, model.n_leaves, auc, ", ".join(marks))
+        )
+    echo_table(["version", "registered", "by", "rows", "leaves", "held-out AUC", "status"], rows)
+
+
+@command.command()
+def history() -> None:
+    """Show who promoted and rolled back, and when.
+
+    \b
+    loantree models history
+    """
+    moves = open_services().registry.history()
+    rows = ((f"{m.at:%Y-%m-%d %H:%M:%S}", m.kind, m.version, m.by, m.note) for m in moves)
+    echo_table(["when", "what", "made live", "by", "note"], rows)
+
+
+@command.command()
+@click.argument("model", type=FILE)
+def add(model: Path) -> None:
+    """Register a model file without making it live, and print its version.
+
+    \b
+    loantree models add model.json
+    """
+    loaded = loantree.load(model)
+    open_services().registry.register(loaded, operator())
+    click.echo(loaded.version)
+
+
+@command.command()
+@click.argument("version", required=False)
+@click.option("--out", type=click.Path(dir_okay=False), required=True, help="The file to write.")
+def save(version: str | None, out: str) -> None:
+    """Write a version, by default the live one, as a model file.
+
+    \b
+    loantree models save --out model.json
+    """
+    registry = open_services().registry
+    (registry.get(version) if version else registry.live().model).save(out)
+
+
+@command.command()
+@click.argument("version")
+@click.option(
+    "--recent",
+    type=click.IntRange(1, 30_000),
+    default=comparing.RECENT,
+    show_default=True,
+    help="How many of the latest applications to replay.",
+)
+def compare(version: str, recent: int) -> None:
+    """Replay recorded applications through VERSION, and show who would swap.
+
+    \b
+    loantree models compare 10218b7a268cfa36
+    """
+    services = open_services()
+    found = comparing.compare(services.registry, services.records, version, recent)
+    click.echo(f"From the live version {found.live.version} to {version}:")
+    click.echo("\n".join(found.changes or ["Nothing changes."]))
+    click.echo(
+        f"\nOf {found.replayed:,} recent applications, {len(found.swap_in):,} would swap in, "
+        f"{len(found.swap_out):,} would swap out, and {found.invalid:,} would no longer validate."
+    )
+    for name, count in found.problems.most_common():
+        click.echo(f"  {name} would be refused in {count:,}")
+    if swaps := found.swap_in[:SWAPS_SHOWN] + found.swap_out[:SWAPS_SHOWN]:
+        click.echo(f"\nThe latest, up to {SWAPS_SHOWN} each way:")
+        rows = (swap._replace(reference=swap.reference or "") for swap in swaps)
+        echo_table(["decision", "reference", "live", "candidate"], rows)
+
+
+@command.command()
+@click.argument("version")
+@_why
+def promote(version: str, why: str) -> None:
+    """Make VERSION live on every worker.
+
+    \b
+    loantree models promote 10218b7a268cfa36 --note "approved by the credit committee"
+    """
+    open_services().registry.promote(version, operator(), why)
+    note(f"Version {version} is live.")
+
+
+@command.command()
+@_why
+def rollback(why: str) -> None:
+    """Undo the latest promotion.
+
+    \b
+    loantree models rollback
+    """
+    note(f"Version {open_services().registry.rollback(operator(), why)} is live again.")
+
+
+@command.command()
+@click.argument("policy", type=FILE)
+@_why
+def reword(policy: Path, why: str) -> None:
+    """Give the live tree POLICY's wording, sources and lender, as a new live version.
+
+    \b
+    loantree models reword policy.toml
+    """
+    registry = open_services().registry
+    old = next((one for one in registry.list() if one.live), None)
+    model = registry.live().model.reworded(load_policy(policy))
+    assert old
+    provenance = old.provenance
+    if recipe := provenance.get("recipe"):  # so that the next training keeps these words
+        recipe["settings"]["policy"] = str(policy.absolute())
+    registry.register(model, operator(), provenance, registry.row_hashes(old.version))
+    registry.promote(model.version, operator(), why or "reworded")
+    note(f"Version {model.version} is live, with the same tree.")

@@ -1,0 +1,51 @@
+import shlex
+from pathlib import Path
+
+import click
+import msgspec
+
+from loantree.files import replacing
+from loantree_service.api.model import example_applicant
+from loantree_service.cli import retrain
+from loantree_service.cli._options import FILE
+from loantree_service.cli._store import open_services
+from loantree_service.wiring import Services
+
+
+@click.command()
+@click.argument("file", type=FILE)
+@click.argument("policy", type=FILE)
+@click.option(
+    "--port", type=int, default=8000, envvar="LOANTREE_PORT", help="Where `serve` listens."
+)
+@click.pass_context
+def command(context: click.Context, file: Path, policy: Path, port: int) -> None:
+    """Prepare a first run, as `make run` does before it serves.
+
+    Trains on FILE if no model is live. Prints a request to paste, with a submitter's key that is
+    kept in the state folder, and a link that signs in to the console once.
+
+    \b
+    loantree welcome data/applicants.csv data/policy.toml
+    """
+    services = open_services()
+    if services.registry.live_version() is None:
+        context.invoke(retrain.command, file=file, policy=policy)
+    body = msgspec.json.encode({"applicant": example_applicant(services.registry.live().model)})
+    url = f"http://127.0.0.1:{port}"
+    click.echo(
+        f"\nAsk for a decision:\n\n"
+        f"curl -s {url}/v1/decisions -H 'Authorization: Bearer {_submitter_key(services)}' "
+        f"-H 'Content-Type: application/json' -d {shlex.quote(body.decode())}\n\n"
+        f"API docs: {url}/docs\n"
+    )
+
+
+def _submitter_key(services: Services) -> str:
+    kept = services.settings.home / "submitter.key"
+    if kept.exists() and services.keys.identify(key := kept.read_text().strip()):
+        return key
+    key = services.keys.create("submitter", "first run")
+    with replacing(kept) as stream:
+        stream.write(f"{key}\n".encode())
+    return key
