@@ -1,0 +1,152 @@
+"""A model of two numbers as a map: applicants as dots over the regions of each verdict."""
+
+import math
+from collections.abc import Iterable, Mapping
+from itertools import pairwise, product
+from typing import NamedTuple
+
+from loantree.column import Value
+from loantree.drawing.axes import Frame, Scale
+from loantree.drawing.canvas import COLOURS, INK, LIT, MUTED, Canvas, text_width
+from loantree.drawing.words import good_and_bad
+from loantree.errors import ModelError
+from loantree.inputs import Feature
+from loantree.model import Model
+
+MOST_DOTS = 1500
+WIDTH = 520
+
+
+class Point(NamedTuple):
+    """An applicant's values by input, and whether the outcome was good, where that is known."""
+
+    values: Mapping[str, Value]
+    good: bool | None = None
+
+
+def plane_inputs(model: Model) -> tuple[Feature, Feature] | None:
+    """The inputs across and up, or None unless the model asks about exactly two numbers."""
+    features = list(model.features.values())
+    if len(features) != 2 or any(one.ratio or not one.input.percentiles for one in features):
+        return None
+    return features[0], features[1]
+
+
+def regions_svg(
+    model: Model, points: Iterable[Point] = (), applicant: Mapping[str, Value] | None = None
+) -> str:
+    """`applicant` is ringed. Many points are thinned evenly; one with a blank is not drawn."""
+    if not (inputs := plane_inputs(model)):
+        raise ModelError("regions can be drawn only for a model that asks about two numbers")
+    dots = [(place, good) for values, good in points if (place := _place(inputs, values))]
+    dots = dots[:: math.ceil(len(dots) / MOST_DOTS) or 1]
+    ringed = _place(inputs, applicant) if applicant else None
+    across, up = (_scale(model, one, ringed and ringed[at]) for at, one in enumerate(inputs))
+    canvas = Canvas(
+        f"Decisions by {inputs[0].label} and {inputs[1].label}",
+        f"{len(dots):,} applicants drawn over these regions. {model.rules_text()}",
+    )
+    frame = Frame(canvas, across, up, WIDTH, 320)
+    verdicts = _paint_regions(model, inputs, (across, up), frame)
+    for place, good in dots:
+        _dot(canvas, *frame.at(*place), good, 3.5 if len(dots) < 300 else 2)
+    if ringed:
+        _ring(canvas, *frame.at(*ringed))
+    outcomes = {good for _, good in dots}
+    return canvas.finish(WIDTH, _legend(model, canvas, frame.draw(), verdicts, outcomes, ringed))
+
+
+def _place(
+    inputs: tuple[Feature, Feature], values: Mapping[str, Value]
+) -> tuple[float, float] | None:
+    x, y = (values.get(one.name) for one in inputs)
+    return (x, y) if isinstance(x, int | float) and isinstance(y, int | float) else None
+
+
+def _scale(model: Model, feature: Feature, extra: float | None) -> Scale:
+    """Wide enough for every cut and all but the extremes, which would squeeze the rest."""
+    seen = feature.input.percentiles
+    reach = (seen[99] - seen[1]) / 2
+    cuts = [one.threshold for one in model.tree.questions() if one.feature == feature.name]
+    shown = [max(seen[0], seen[1] - reach), min(seen[100], seen[99] + reach)]
+    shown += [value for value in (*cuts, extra) if value is not None]
+    low, high = min(shown), max(shown)
+    pad = (high - low) / 25 or abs(high) or 1
+    title = f"{feature.label} ({feature.unit})" if feature.unit else feature.label
+    floor, ceiling = feature.trusted
+    return Scale(title, max(low - pad, min(floor, low)), min(high + pad, max(ceiling, high)))
+
+
+def _paint_regions(
+    model: Model, inputs: tuple[Feature, Feature], scales: tuple[Scale, Scale], frame: Frame
+) -> list[str]:
+    """Each cell of the model's grid takes the verdict of the walk. Returns those that occur."""
+    spans = [
+        pairwise(
+            [s.low, *(c for c in model.grid.axes[one.name].cuts if s.low < c < s.high), s.high]
+        )
+        for one, s in zip(inputs, scales, strict=True)
+    ]
+    shapes: dict[str, str] = {}
+    for (x0, x1), (y0, y1) in product(*spans):
+        cells = model.grid.locate({inputs[0].name: float(x0), inputs[1].name: float(y0)})
+        (left, bottom), (right, top) = frame.at(x0, y0), frame.at(x1, y1)
+        verdict = model.walker.ending(cells).decision
+        shapes[verdict] = shapes.get(verdict, "") + _box(left, top, right, bottom)
+    for verdict, shape in shapes.items():
+        _fill(frame.canvas, verdict, shape)
+    return sorted(shapes)
+
+
+def _box(left: float, top: float, right: float, bottom: float) -> str:
+    return f"M{left:.1f} {top:.1f}H{right:.1f}V{bottom:.1f}H{left:.1f}z"
+
+
+def _fill(canvas: Canvas, verdict: str, shape: str) -> None:
+    """Hatched one way for a decline and the other for a referral, so that colour is not needed."""
+    ink, tint = COLOURS[verdict]
+    canvas.add("path", d=shape, fill=tint, data_verdict=verdict)
+    if verdict != "approved":
+        hatching = canvas.hatching(ink, 45 if verdict == "declined" else 90)
+        canvas.add("path", d=shape, fill=hatching)
+
+
+def _dot(canvas: Canvas, x: float, y: float, good: bool | None, size: float) -> None:
+    if good is None or good:
+        canvas.add("circle", cx=x, cy=y, r=size, fill=COLOURS["approved"][0] if good else MUTED)
+    else:
+        arm = 2 * size
+        cross = f"M{x - size:.1f} {y - size:.1f}l{arm} {arm}m0-{arm}l-{arm} {arm}"
+        canvas.add("path", d=cross, stroke=COLOURS["declined"][0], stroke_width=size / 2)
+
+
+def _ring(canvas: Canvas, x: float, y: float) -> None:
+    canvas.add("circle", cx=x, cy=y, r=7, fill="#fff", stroke=LIT, stroke_width=3)
+    canvas.add("circle", cx=x, cy=y, r=2, fill=INK)
+
+
+def _legend(
+    model: Model,
+    canvas: Canvas,
+    y: float,
+    verdicts: list[str],
+    outcomes: set[bool | None],
+    ringed: tuple[float, float] | None,
+) -> float:
+    """Returns the height of the whole picture."""
+    x = 8.0
+    for verdict in verdicts:
+        _fill(canvas, verdict, _box(x, y + 2, x + 22, y + 16))
+        canvas.text(x + 28, y + 13, label := f"Now {verdict}", font_size=12)
+        x += 40 + text_width(label, 12)
+    x, y = 8, y + 31
+    good, bad = good_and_bad(model)
+    for outcome, label in {True: f"Was {good}", False: f"Was {bad}", None: "Applicant"}.items():
+        if outcome in outcomes:
+            _dot(canvas, x + 11, y, outcome, 3.5)
+            canvas.text(x + 24, y + 4, label, font_size=12)
+            x += 32 + text_width(label, 12)
+    if ringed:
+        _ring(canvas, x + 11, y)
+        canvas.text(x + 24, y + 4, "This applicant", font_size=12)
+    return y + 14

@@ -1,0 +1,151 @@
+"""The tree as an indented outline.
+
+It grows downwards only, so text keeps its size at any number of leaves, where a tree drawn from
+the top doubles in width with each question.
+"""
+
+from loantree.decision import Decision
+from loantree.drawing.canvas import COLOURS, LIT, MUTED, RULE, Canvas, child, text_width, wrap
+from loantree.drawing.outline import Row, outline
+from loantree.drawing.words import good_and_bad
+from loantree.model import Model
+
+LINE, PAD, GAP, MARGIN = 16, 4, 2, 6
+_ICONS = {
+    "approved": "m0 0l3.5 4l6.5-8",
+    "declined": "m1-4l8 8m0-8l-8 8",
+    "referred": "m0 0h10m-4-4l4 4l-4 4",
+}
+
+
+def tree_svg(model: Model, decision: Decision | None = None, *, narrow: bool = False) -> str:
+    """The knock-outs and the tree, with the path of `decision` lit.
+
+    The picture is 760 pixels wide, or 360 with `narrow`, and wider only for a very deep tree.
+    """
+    rows = outline(model, decision)
+    good, _ = good_and_bad(model)
+    description = " ".join(_spoken(row, good) for row in rows)
+    canvas = Canvas(f"Decision tree with {model.n_leaves} leaves", description)
+    sheet = _Sheet(canvas, good, model.tree.rows, max(row.depth for row in rows), narrow)
+    sheet.header()
+    for row in rows:
+        sheet.draw(row)
+    sheet.connect()
+    return canvas.finish(sheet.width, sheet.y + MARGIN)
+
+
+class _Sheet:
+    """Draws rows from the top. A row's figures are beside its words, or under them if `narrow`."""
+
+    def __init__(self, canvas: Canvas, good: str, most: int, depth: int, narrow: bool) -> None:
+        self.canvas, self.good, self.narrow = canvas, good, narrow
+        self.indent = 10 if narrow else 16
+        self.width = max(360, 260 + depth * 10) if narrow else max(760, 580 + depth * 16)
+        self.right = self.width - MARGIN - 8
+        self.counts = self.right - 50 - max(text_width(f"{most:,} of {most:,}", 12), 76)
+        self.verdicts = self.counts - 134
+        self.y: float = MARGIN
+        self._feet: dict[int, float] = {}
+        self._branches: list[tuple[bool, list[tuple[float, float]]]] = []
+
+    def header(self) -> None:
+        if self.narrow:
+            return
+        for x, anchor, title in (
+            (self.verdicts - 10, "end", "Leaf"),
+            (self.verdicts, "start", "Decision"),
+            (self.counts - 8, "end", "Probability"),
+            (self.right, "end", f"Training rows {self.good}"),
+        ):
+            self.canvas.text(x, self.y + 11, title, text_anchor=anchor, fill=MUTED, font_size=11)
+        self.y += 18
+
+    def draw(self, row: Row) -> None:
+        left, top = MARGIN + row.depth * self.indent, self.y + (8 if self._is_second(row) else 0)
+        tint = COLOURS[row.verdict][1] if row.verdict else "#e8eefc" if row.lit else "#f4f6f8"
+        card = self.canvas.add("rect", x=left, y=top, rx=4, fill=tint)
+        first = top + PAD + 12.5
+        y = self._words(row, left + 8, first)
+        y = self._under(row, left + 8, y) if self.narrow else self._beside(row, first, y)
+        if row.end:
+            y += LINE
+            self.canvas.text(left + 8, y, row.end, fill=LIT, font_weight="bold")
+        foot = y + 3.5 + PAD
+        card.attrib |= {"width": f"{self.width - MARGIN - left}", "height": f"{foot - top:g}"}
+        if row.lit:
+            card.attrib |= {"stroke": LIT, "stroke-width": "2", "data-lit": "true"}
+        if row.leaf is not None:
+            card.set("data-leaf", str(row.leaf))
+        if row.depth:
+            x, middle = left - self.indent * 0.6, first - 4.5
+            elbow = [(x, self._feet[row.depth - 1]), (x, middle), (left, middle)]
+            self._branches.append((row.lit, elbow))
+        self._feet[row.depth], self.y = foot, foot + GAP
+
+    def connect(self) -> None:
+        """Lit branches go last, over the grey ones that share their stem."""
+        for lit, elbow in sorted(self._branches):
+            self.canvas.line(*elbow, stroke=LIT if lit else RULE, stroke_width=3 if lit else 1.5)
+
+    def _is_second(self, row: Row) -> bool:
+        return not row.depth and bool(self._feet)
+
+    def _words(self, row: Row, x: float, y: float) -> float:
+        """Returns the baseline of the last line."""
+        label = f"{row.label}: " if row.answer else row.label
+        bold = len(label) if row.answer else 0
+        edge = self.right if self.narrow else self.verdicts - 26 if row.verdict else self.counts
+        for at, line in enumerate(lines := wrap(label + row.answer, edge - x)):
+            text = self.canvas.text(x, y + at * LINE, line[:bold])
+            child(text, "tspan", line[bold:], font_weight="bold")
+            bold = max(bold - len(line), 0)
+        return y + (len(lines) - 1) * LINE
+
+    def _beside(self, row: Row, y: float, last: float) -> float:
+        self._verdict(row, self.verdicts, y)
+        if not row.node:
+            return last
+        if row.leaf is not None:
+            self._figure(self.verdicts - 10, y, str(row.leaf))
+            self.canvas.text(self.counts - 8, y, f"{row.node.probability:.3f}", text_anchor="end")
+        self._figure(self.right - 48, y, f"{row.node.good:,} of {row.node.rows:,}")
+        self._figure(self.right, y, f"{row.node.good / max(row.node.rows, 1):.1%}")
+        return last
+
+    def _under(self, row: Row, x: float, y: float) -> float:
+        if row.verdict:
+            y += LINE
+            self._verdict(row, x, y)
+        if row.node and row.verdict:
+            self._figure(self.right, y, f"leaf {row.leaf}, probability {row.node.probability:.3f}")
+        if row.node:
+            y += LINE
+            self.canvas.text(x, y, _counts(row, self.good), fill=MUTED, font_size=12)
+        return y
+
+    def _figure(self, x: float, y: float, text: str) -> None:
+        self.canvas.text(x, y, text, text_anchor="end", fill=MUTED, font_size=12)
+
+    def _verdict(self, row: Row, x: float, y: float) -> None:
+        if row.verdict:
+            ink, icon = COLOURS[row.verdict][0], f"M{x:g} {y - 4.5:g}{_ICONS[row.verdict]}"
+            self.canvas.add("path", d=icon, stroke=ink, stroke_width=2, fill="none")
+            self.canvas.text(x + 16, y, row.verdict.capitalize(), fill=ink, font_weight="bold")
+
+
+def _counts(row: Row, good: str) -> str:
+    assert row.node
+    rate = row.node.good / max(row.node.rows, 1)
+    return f"{row.node.good:,} of {row.node.rows:,} {good} ({rate:.1%})"
+
+
+def _spoken(row: Row, good: str) -> str:
+    parts = [
+        f"Level {row.depth}" if row.depth else "",
+        f"{row.label} {row.answer}".strip(),
+        row.verdict,
+        _counts(row, good) if row.node and row.verdict else "",
+        row.end or ("on this applicant's path" if row.lit else ""),
+    ]
+    return f"{', '.join(filter(None, parts))}."

@@ -1,0 +1,146 @@
+"""Whether today's applicants look like the training rows, by leaf and by input.
+
+The population stability index (PSI) alone over-alarms: two small samples of one population
+differ by chance. So an index counts only when it is also beyond what chance would give.
+"""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from statistics import NormalDist
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from loantree.column import Value
+from loantree.deciding.regions import Box
+from loantree.inputs import Feature
+from loantree.model import Model
+
+Status: TypeAlias = Literal["too few", "stable", "watch", "shifted"]
+
+WATCH, SHIFTED = 0.10, 0.25
+FEWEST = 100
+"""Applicants needed before any verdict is given."""
+FALSE_ALARMS = 0.001
+MOST_LEVELS = 10
+
+
+class Bin(Struct, frozen=True):
+    """`expected` is the share of training rows, and `actual` the share of the applicants."""
+
+    label: str
+    expected: float
+    actual: float
+    rows: int
+
+
+class Drift(Struct, frozen=True):
+    """`feature` is None for the drift across leaves."""
+
+    feature: str | None
+    label: str
+    psi: float
+    status: Status
+    bins: list[Bin]
+
+
+class Stability(Struct, frozen=True):
+    """`inputs` include ratios, largest index first. `alarm` is set when anything has shifted."""
+
+    rows: int
+    leaves: Drift
+    inputs: list[Drift]
+    alarm: bool
+
+
+Tally: TypeAlias = tuple[str, float, int]
+"""A bin's label, its training rows, and its applicants."""
+
+
+def stability(model: Model, applicants: Sequence[Mapping[str, Value]]) -> Stability:
+    """Compare applicants, each as `model.read` gives them, with the model's training rows."""
+    whole = [model.grid.with_ratios(values) for values in applicants]
+    leaves = _drift(None, "Leaves", _by_leaf(model, whole))
+    inputs = [
+        _drift(name, one.label, _by_value(one, model.training.rows, [row[name] for row in whole]))
+        for name, one in model.features.items()
+    ]
+    inputs.sort(key=lambda drift: -drift.psi)
+    alarm = any(drift.status == "shifted" for drift in (leaves, *inputs))
+    return Stability(len(whole), leaves, inputs, alarm)
+
+
+def _by_leaf(model: Model, applicants: Sequence[Mapping[str, Value]]) -> list[Tally]:
+    ends: Counter[object] = Counter()
+    for cells, count in Counter(map(model.grid.locate, applicants)).items():
+        at = model.walker.ending(cells).at
+        ends[at if at is None or isinstance(at, Box) else "stopped"] += count
+    return [
+        ("Knocked out", model.training.rows - model.tree.rows, ends[None]),
+        *((f"Leaf {box.leaf.number}", box.leaf.rows, ends[box]) for box in model.regions.boxes),
+        ("Reached no leaf", 0, ends["stopped"]),
+    ]
+
+
+def _by_value(feature: Feature, trained: int, values: list[Value]) -> list[Tally]:
+    """Numbers by training decile, the commonest levels one by one, and the other levels as one."""
+    expected = Counter(dict(zip(feature.input.levels, feature.input.counts, strict=True)))
+    numbers = [value for value in values if isinstance(value, float)]
+    actual = Counter(value for value in values if not isinstance(value, float))
+    tallies = _by_decile(feature, trained - expected.total(), numbers)
+    named = dict.fromkeys([*(level for level, _ in expected.most_common(MOST_LEVELS)), None])
+    tallies += [(feature.spell(one), expected.pop(one, 0), actual.pop(one, 0)) for one in named]
+    return [*tallies, ("any other value", expected.total(), actual.total())]
+
+
+def _by_decile(feature: Feature, trained: int, numbers: list[float]) -> list[Tally]:
+    seen = feature.input.percentiles
+    if not seen:
+        return [("any number", 0, len(numbers))]
+    # A value that fills a decile or more, as 0 does in a count, ends its bin at the next value.
+    above = [bisect_right(seen, value) for value in seen[9:99:10]]
+    cuts = sorted({seen[at] for at in above if at < 100})
+    shares = [0, *((bisect_left(seen, cut) - 0.5) / 100 for cut in cuts), 1]
+    counts = Counter(bisect_right(cuts, number) for number in numbers)
+    edges = [None, *map(feature.show, cuts), None]
+    return [
+        (_span(*ends), trained * (shares[at + 1] - shares[at]), counts[at])
+        for at, ends in enumerate(pairwise(edges))
+    ]
+
+
+def _span(low: str | None, high: str | None) -> str:
+    if low and high:
+        return f"{low} to under {high}"
+    return f"{low} or more" if low else f"under {high}" if high else "any number"
+
+
+def _drift(feature: str | None, label: str, tallies: list[Tally]) -> Drift:
+    tallies = [tally for tally in tallies if tally[1] or tally[2]]
+    trained, rows = sum(tally[1] for tally in tallies), sum(tally[2] for tally in tallies)
+    bins = [Bin(name, was / trained, now / max(rows, 1), now) for name, was, now in tallies]
+    if not rows:
+        return Drift(feature, label, 0.0, "too few", bins)
+    # Half a row of the smaller sample, added to both shares, keeps an empty bin finite.
+    half = 0.5 / min(trained, rows)
+    psi = sum(
+        (one.actual - one.expected) * math.log((one.actual + half) / (one.expected + half))
+        for one in bins
+    )
+    return Drift(feature, label, psi, _status(psi, len(bins), trained, rows), bins)
+
+
+def _status(psi: float, bins: int, trained: float, rows: int) -> Status:
+    if rows < FEWEST:
+        return "too few"
+    # With no shift, the index is about (1/n + 1/m) times a chi-squared variable, whose quantile
+    # is taken by the Wilson-Hilferty formula.
+    freedom = max(bins - 1, 1)
+    spread = 2 / (9 * freedom)
+    quantile = freedom * (1 - spread - NormalDist().inv_cdf(FALSE_ALARMS) * spread**0.5) ** 3
+    if psi < max(WATCH, quantile * (1 / trained + 1 / rows)):
+        return "stable"
+    return "shifted" if psi > SHIFTED else "watch"
