@@ -6,6 +6,7 @@ Arrow handles the rows. Python sees each spelling once.
 from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
+from itertools import compress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,6 +18,8 @@ from loantree.column import Floats, Integers
 from loantree.reading.numbers import LARGEST, Mark, spell
 
 Series: TypeAlias = "pd.Series[Any]"
+
+SYMBOLS = ("$", "€", "£", "₹", "%")
 
 _NO_ROWS = np.empty(0, np.intp)
 _PROBE = 64
@@ -75,6 +78,30 @@ def number_cells(series: Series, decimal: Mark) -> Cells:
     numbers = numbers.copy()
     numbers[rows] = np.nan
     return Cells(numbers, rows, *distinct(text.take(rows)))
+
+
+def without_amounts(cells: Cells, decimal: Mark, symbol: str | None, spare: int = 0) -> Cells:
+    """Reads the usual forms, such as $1,250.50, in bulk: nearly every row has its own spelling.
+
+    Only `symbol` may stand beside the digits. The first `spare` spellings are left as they are.
+    """
+    if len(cells.spellings) <= spare:
+        return cells
+    sign = f"(?:[{symbol}] ?)?" if symbol in SYMBOLS[:-1] else ""
+    after = rf"|{{0}}\pZ?[{symbol}]" if symbol in SYMBOLS else ""
+    group = "," if decimal == "." else "."
+    digits = rf"(?:\d{{1,12}}|[1-9]\d{{0,2}}(?:[{group}]\d{{3}}){{1,3}})(?:[{decimal}]\d{{1,12}})?"
+    text = pa.chunked_array([cells.spellings], pa.large_string())
+    usual = pc.match_substring_regex(text, rf"^ ?-?(?:{sign}{digits}{after.format(digits)}) ?$")
+    bare = pc.replace_substring_regex(pc.if_else(usual, text, ""), rf"[^-\d{decimal}]", "")
+    amounts = _floats(pc.replace_substring(bare, decimal, ".")) + 0.0
+    amounts[:spare] = np.nan
+    left = np.isnan(amounts)
+    numbers = cells.numbers.copy()
+    numbers[cells.rows] = amounts[cells.which]
+    stay = left[cells.which]
+    which = (np.cumsum(left) - 1)[cells.which[stay]]
+    return Cells(numbers, cells.rows[stay], which, list(compress(cells.spellings, left)))
 
 
 def distinct(text: pa.ChunkedArray) -> tuple[Integers, list[str]]:

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from loantree.column import NUMBER, Column, Floats, Integers, Level, Value
 from loantree.errors import BadValueError
 from loantree.policy.sections import Terms
-from loantree.reading.cells import Cells, Series, distinct, number_cells, text_of
+from loantree.reading.cells import Cells, Series, distinct, number_cells, text_of, without_amounts
 from loantree.reading.numbers import NumberFormat
 from loantree.reading.values import (
     Kind,
@@ -19,6 +20,7 @@ from loantree.reading.values import (
 )
 
 _MOST_LEVELS = np.iinfo(np.int16).max - 1
+_FEW_SPELLINGS = 200
 _BLOCK = 1 << 16
 
 
@@ -30,7 +32,10 @@ def read_column(
     `Column.levels` starts with `levels`; any others that the rows hold come after them.
     """
     if kind == "number":
-        return read_numbers(number_cells(series, format.decimal), format, levels, terms)
+        cells = number_cells(series, format.decimal)
+        if len(cells.spellings) > _FEW_SPELLINGS:
+            cells = without_amounts(cells, format.decimal, format.unit)
+        return read_numbers(cells, format, levels, terms)
     which, spellings = distinct(text_of(series))
     values, problems = _read_each(value_reader(kind, format, levels, terms), spellings)
     unseen = sorted({value for value in values if isinstance(value, str)}.difference(levels))
@@ -109,7 +114,7 @@ def _extended(levels: Sequence[Level], values: list[Value]) -> tuple[Level, ...]
     return (*levels, *sorted(new, key=lambda level: (level is None, level)))
 
 
-def _indexes(values: list[Value], levels: tuple[Level, ...]) -> "np.typing.NDArray[np.int16]":
+def _indexes(values: list[Value], levels: tuple[Level, ...]) -> NDArray[np.int16]:
     index: dict[Value, int] = {level: position for position, level in enumerate(levels)}
     return np.array([index.get(value, NUMBER) for value in values], np.int16)
 

@@ -89,6 +89,8 @@ def _read_header(head: bytes) -> _Header:
         separator = ";" if any("," in line for line in text) else ","
     place = find_header(rows)
     names, end = records[separator][place]
+    if '"' not in text[end - 1]:
+        names = text[end - 1].rstrip("\r\n").split(separator)  # with their spaces, as spelt
     below = [row for row in rows[place + 1 :] if row]
     if below and all(len(row) == len(names) + 1 and not row[-1] for row in below):
         names = [*names, ""]  # every row but the header ends with a separator

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+import pyarrow.compute as pc
+
 from loantree.column import Column
 from loantree.errors import PolicyError
 from loantree.policy.sections import Policy, Terms
-from loantree.reading.cells import Series
+from loantree.reading.cells import Series, holds_numbers, text_of
 from loantree.reading.learning import Learned, TooVariedError, learn_column
 from loantree.reading.names import toml_key
 from loantree.reading.numbers import Mark
@@ -36,16 +38,14 @@ def take_in(name: str, series: Series, decimal: Callable[[], Mark], policy: Poli
     terms = policy.terms(name)
     needed = bool(terms.keep) or name in rule_inputs(policy)
     dropped = name in policy.data.drop
-    finding = protected_by_name(name)
+    dated = name == policy.data.date or series.dtype.kind == "M"
+    finding = protected_by_name(name) or (shapes.DATE if dated else shapes.unfit_by_name(name))
     if finding and not needed:
         return Intake(None, finding)
-    if name == policy.data.date or series.dtype.kind == "M":
-        finding = finding or shapes.DATE
-    finding = finding or shapes.unfit_by_name(name)
     try:
         learned, seen = _examine(name, series, decimal(), terms)
     except CellError:
-        if needed or not (finding or dropped):
+        if needed or not dropped:
             raise
         learned, seen = None, None
     if finding is None or (seen and seen.kind == "prohibited"):
@@ -92,9 +92,17 @@ def _examine(
         return None, _by_values(sample) or shapes.TEXT
     column = learned.column
     if column.numbers is not None and learned.span:
-        return learned, shapes.unfit_numbers(name, column.numbers, *learned.span)
+        padded = not holds_numbers(series) and _zero_padded(series)
+        return learned, shapes.unfit_numbers(name, column.numbers, *learned.span, padded)
     counts = {level: rows for level, rows in column.level_counts().items() if level is not None}
     return learned, _by_values(counts)
+
+
+def _zero_padded(series: Series) -> bool:
+    """Whether the cells are all of one width, as 00501 and 10234."""
+    text = text_of(series)
+    widths = pc.min_max(pc.binary_length(text)).as_py()
+    return bool(widths["min"] == widths["max"] > 3 and pc.any(pc.starts_with(text, "0")).as_py())
 
 
 def _by_values(counts: Mapping[str, int]) -> LeftOut | None:

@@ -10,7 +10,16 @@ from msgspec.structs import replace
 
 from loantree.column import Column
 from loantree.policy.sections import Terms
-from loantree.reading.cells import Cells, Series, distinct, holds_numbers, number_cells, text_of
+from loantree.reading.cells import (
+    SYMBOLS,
+    Cells,
+    Series,
+    distinct,
+    holds_numbers,
+    number_cells,
+    text_of,
+    without_amounts,
+)
 from loantree.reading.codes import find_codes
 from loantree.reading.columns import extremes, read_column, read_numbers
 from loantree.reading.numbers import (
@@ -23,12 +32,22 @@ from loantree.reading.numbers import (
     spell,
 )
 from loantree.reading.table import CellError, counted
-from loantree.reading.values import BLANKS, LONGEST_VALUE, NUMBER_BLANKS, fold, level_of, tidy
+from loantree.reading.values import (
+    BLANKS,
+    LONGEST_VALUE,
+    NUMBER_BLANKS,
+    fold,
+    is_plain_text,
+    level_of,
+    tidy,
+)
+from loantree.screening.shapes import unfit_by_values
 from loantree.screening.shields import is_shielded
 
 MOST_LEVELS = 1000
 MOST_WORDS = 10
 
+_EXAMPLES = 200
 _FEW_NUMBERS = 20
 _RANGE = re.compile(r"\D*\d[\d.,]*\D*(-|–|to|<)\D*\d[\d.,]*\D*")
 _INFINITE = re.compile(r"[-+]?(inf|infinity|∞)")
@@ -55,10 +74,9 @@ class TooVariedError(Exception):
 def learn_column(series: Series, decimal: Mark, terms: Terms) -> Learned:
     """Bounds are not applied here. Raises CellError for a cell that cannot be read."""
     if terms.type != "category":
-        cells = number_cells(series, decimal)
-        spelt = _Spellings(cells, decimal, terms)
+        spelt = _Spellings(number_cells(series, decimal), decimal, terms)
         if terms.type == "number" or holds_numbers(series) or spelt.mostly_numbers():
-            return _learn_numbers(series, cells, spelt, decimal, terms)
+            return _learn_numbers(series, spelt, decimal, terms)
     return _learn_categories(series, terms)
 
 
@@ -75,7 +93,13 @@ class _Spellings:
     """The cells that are not plain numbers, sorted into blanks, written numbers and words."""
 
     def __init__(self, cells: Cells, decimal: Mark, terms: Terms) -> None:
-        self.cells = cells
+        self.bare = cells.numbers
+        # The first spellings stay, to show the unit. Arrow reads the many others like them.
+        first = "".join(cells.spellings[:_EXAMPLES])
+        symbol = next((symbol for symbol in SYMBOLS if symbol in first), None)
+        self.cells = without_amounts(cells, decimal, symbol, spare=_EXAMPLES)
+        self.amounts = len(cells.rows) - len(self.cells.rows)
+        cells = self.cells
         self.counts = dict(zip(cells.spellings, cells.counts(), strict=True))
         self.blanks: list[str] = []
         self.numbers: dict[str, Written] = {}
@@ -116,7 +140,8 @@ class _Spellings:
     def _demote_odd_units(self) -> None:
         """An unknown suffix is a unit only when every number carries it: 3 rooms, but not 4A."""
         units = {written.unit for written in self.numbers.values()}
-        if len(units) == 1 and np.isnan(self.cells.numbers).all():
+        masked = units & {"xx", "xxx"}  # the end of a postcode
+        if len(units) == 1 and not masked and np.isnan(self.cells.numbers).all():
             return
         for spelling, written in list(self.numbers.items()):
             if written.unit and not is_known(written.unit):
@@ -124,9 +149,8 @@ class _Spellings:
                 del self.numbers[spelling]
 
 
-def _learn_numbers(
-    series: Series, cells: Cells, spelt: _Spellings, decimal: Mark, terms: Terms
-) -> Learned:
+def _learn_numbers(series: Series, spelt: _Spellings, decimal: Mark, terms: Terms) -> Learned:
+    cells = spelt.cells
     least, greatest = extremes(cells.numbers)
     if least >= -LARGEST and greatest <= LARGEST and not terms.codes:
         column, format = Column(cells.numbers), NumberFormat(decimal=decimal)
@@ -164,7 +188,7 @@ def _one_unit(spelt: _Spellings) -> str | None:
         odd = units[others[0]][0]
         problem = f"is in {others[0]} where other cells are in {unit}; use one unit"
         raise CellError(spelt.cells.first_row(odd), odd, problem)
-    bare = np.abs(spelt.cells.numbers)
+    bare = np.abs(spelt.bare)
     if unit == "%" and 0 < np.fmax.reduce(bare) <= 1:
         row = int(np.nanargmax(bare))
         problem = "is ambiguous among percentages: it may be a share of 1; write it with %"
@@ -186,15 +210,18 @@ def _word_codes(spelt: _Spellings) -> list[str]:
 def _learn_categories(series: Series, terms: Terms) -> Learned:
     which, spellings = distinct(text_of(series))
     counts = dict(zip(spellings, np.bincount(which).tolist(), strict=True))
-    if len(counts) > 4 * MOST_LEVELS or max(map(len, counts)) > LONGEST_VALUE:
+    if len(counts) > 4 * MOST_LEVELS:
         raise TooVariedError(counts)
     chosen = commonest_spellings(counts.items())
     declared = {fold(code) for code in terms.codes or ()}
     blanks = BLANKS - declared - ({"na"} if _na_is_a_category(chosen) else set())
     levels = sorted(level for key, level in chosen.items() if key not in blanks)
+    levels = [level for level in levels if is_plain_text(level)]  # the others get an error
     if len(levels) > MOST_LEVELS:
         raise TooVariedError(counts)
     column, errors = read_column(series, "category", NumberFormat(), levels, terms)
+    if errors and unfit_by_values(counts):  # free text may hold anything
+        raise TooVariedError(counts)
     _refuse(series, errors)
     blank = {spelling: count for spelling, count in counts.items() if fold(spelling) in blanks}
     respelt = sum(counts[each] for each in counts.keys() - blank.keys() - set(levels))
@@ -227,7 +254,7 @@ def _number_notes(spelt: _Spellings) -> list[str]:
     for group in [exact, *groups] if exact else groups:
         example = max(group, key=lambda spelling: (len(spelling), spelling))
         reading = f"{tidy(example)!r} read as {spell(spelt.numbers[example].value)}"
-        cells = counted(spelt.rows(group), "cell")
+        cells = counted(spelt.rows(group) + spelt.amounts * (group is exact), "cell")
         notes.append(
             f"{cells} converted, such as {reading}" if len(group) > 1 else f"{reading} in {cells}"
         )

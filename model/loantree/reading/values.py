@@ -91,7 +91,11 @@ def bounds_of(terms: Terms) -> tuple[float, float]:
     return -LARGEST if terms.min is None else terms.min, LARGEST if terms.max is None else terms.max
 
 
-def checked_text(text: str) -> str:
+def is_plain_text(text: str) -> bool:
+    return len(text) <= LONGEST_VALUE and not _UNSAFE.search(text)
+
+
+def _checked_text(text: str) -> str:
     if len(text) > LONGEST_VALUE:
         raise BadValueError(f"must be at most {LONGEST_VALUE} characters long")
     if _UNSAFE.search(text):
@@ -106,7 +110,7 @@ def _category_reader(known: dict[str, str]) -> Reader:
         if isinstance(value, str):
             if value in exact:
                 return exact[value]
-            text = level_of(checked_text(value))
+            text = level_of(_checked_text(value))
         elif value is None:
             return None
         elif isinstance(value, bool | np.bool_):
@@ -132,7 +136,7 @@ def _number_reader(known: dict[str, str], format: NumberFormat, terms: Terms) ->
         if value is None:
             return None
         if isinstance(value, str):
-            key = fold(checked_text(value))
+            key = fold(_checked_text(value))
             if key in known or key in blanks:
                 return known.get(key)
             value = _fitting(tidy(value), format, terms)

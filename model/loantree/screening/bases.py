@@ -109,7 +109,7 @@ _QUALIFIERS = (
     f"{_PEOPLE} co primary secondary main is has have own owns of the on in at de del du code cd "
     "flag flg ind indicator status stat type group grp cat category class band range bucket bin "
     "derived observed reported listed listing home work yes no y n m f receives receiving "
-    "recipient preferred id number num first last middle full given family"
+    "recipient preferred id number num first"
 )
 _QUALIFYING = Phrases(_QUALIFIERS)
 _PERSON = Phrases(f"{_PEOPLE} at")
@@ -143,7 +143,7 @@ _DEPENDENTS = Phrases(
 )
 _STANDING = Phrases("citizen citizenship immigration visa_status military veteran")
 _SURNAME = Phrases("surname forename prenom apellido apellidos nachname vorname")
-_NAME = Phrases("name nom nombre nome")
+_NAME = Phrases("name nom nombre nome last_name middle_name full_name given_name family_name")
 
 _CORES = [_AGE, _BIRTH, _PLACE, _DEPENDENTS, _NAME, *(p for basis in _BASES for p in basis[1:])]
 _AFFIX = "|".join(word for word in _QUALIFIERS.split() if len(word) > 2 or word in ("is", "cd"))

@@ -64,7 +64,9 @@ def unfit_by_values(counts: Mapping[str, int]) -> LeftOut | None:
     return MANY if len(counts) > MOST_CATEGORIES else None
 
 
-def unfit_numbers(name: str, numbers: Floats, least: float, greatest: float) -> LeftOut | None:
+def unfit_numbers(
+    name: str, numbers: Floats, least: float, greatest: float, padded: bool
+) -> LeftOut | None:
     """Dates written as 20240131, and serial numbers. A plain count from 1 needs a name to match."""
     if not (least.is_integer() and greatest.is_integer()) or len(numbers) < _ENOUGH_TO_TELL:
         return None
@@ -74,4 +76,4 @@ def unfit_numbers(name: str, numbers: Floats, least: float, greatest: float) -> 
             return DATE
     hinted = not _ID_HINT.besides(words_of(name)) and greatest - least < 2 * len(numbers)
     long = least >= 1e8 and len(str(least)) == len(str(greatest))
-    return ID if (hinted or long) and len(np.unique(numbers)) == len(numbers) else None
+    return ID if (hinted or long or padded) and len(np.unique(numbers)) == len(numbers) else None
