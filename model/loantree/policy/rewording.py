@@ -71,4 +71,4 @@ def _spelling(value: Any) -> Any:
         return [(key, _spelling(one)) for key, one in sorted(value.items())]
     if isinstance(value, list | tuple):
         return sorted(map(_spelling, value), key=repr)
-    return fold(level_of(value))
+    return None if value is None else fold(level_of(value))

@@ -44,11 +44,9 @@ def grow_and_describe(book: Book) -> tuple[Model, OutOfFold]:
 
 
 def note_letter_gaps(model: Model) -> None:
-    if gaps := policy_gaps(model):
-        more = f"; and {len(gaps) - GAPS_SHOWN} more" if len(gaps) > GAPS_SHOWN else ""
-        note(
-            f"Before a letter can be issued, a policy must give {'; '.join(gaps[:GAPS_SHOWN])}{more}."
-        )
+    if gaps := [gap.removeprefix("policy.") for gap in policy_gaps(model)]:
+        more = f" and {len(gaps) - GAPS_SHOWN} more" if len(gaps) > GAPS_SHOWN else ""
+        note(f"Letters need a policy that states {', '.join(gaps[:GAPS_SHOWN])}{more}.")
 
 
 def _figures(model: Model, book: Book) -> Iterator[str]:

@@ -1,0 +1,50 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PORT ?= $(or $(LOANTREE_PORT),8000)
+SAMPLE := data/applicants.csv data/policy.toml
+
+.DEFAULT_GOAL := help
+.PHONY: help run demo train test lint bench lock
+
+help: ## Show this list
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-6s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+run: $(VENV)/.runtime ## Set up, train the sample if no model is live, and serve [PORT=8000]
+	@$(BIN)/loantree welcome $(SAMPLE) --port $(PORT)
+	@exec $(BIN)/loantree serve --port $(PORT)
+
+demo: ## Serve the larger made-up loan book, from a state folder of its own
+	@LOANTREE_HOME=.loantree-demo LOANTREE_DATABASE_URL= $(MAKE) --no-print-directory run \
+		SAMPLE="data/book.csv data/book.toml"
+
+train: $(VENV)/.runtime ## Retrain and go live [DATA=loans.csv POLICY=policy.toml ARGS="--cutoff 0.8"]
+	@$(BIN)/loantree retrain $(if $(DATA),"$(DATA)") $(if $(POLICY),--policy "$(POLICY)") \
+		--otherwise $(SAMPLE) $(ARGS)
+
+test: $(VENV)/.test ## Run the tests [ARGS="-k reasons"]
+	$(BIN)/pytest -n auto --dist loadfile $(ARGS)
+
+lint: $(VENV)/.test $(VENV)/.lint ## Check style and types
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(VENV)/.test $(VENV)/.bench ## Measure loantree beside its peers [ONLY="accuracy serving"]
+	$(BIN)/python -m tests.benchmarks $(ONLY)
+
+lock: ## Pin the dependencies again (needs uv)
+	scripts/lock
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "loantree needs Python 3.11 or later: set PYTHON=")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.runtime: requirements/runtime.txt pyproject.toml | $(BIN)/python
+	@echo "Installing loantree into $(VENV)." >&2
+	@$(PIP) -r $< && $(PIP) --no-deps -e . && touch $@
+
+$(VENV)/.%: requirements/%.txt $(VENV)/.runtime
+	@echo "Installing the $* tools." >&2
+	@$(PIP) -r $< && touch $@

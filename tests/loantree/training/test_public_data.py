@@ -1,0 +1,57 @@
+"""Deciding, on files that others published."""
+
+from functools import cache
+
+import pandas as pd
+import pytest
+
+import loantree
+from loantree.reading.tables import read_table
+from tests.public import CREDIT_SETS, FILES
+
+
+@cache
+def trained(path):
+    frame = read_table(path).frame
+    return loantree.train(path, **FILES[path.name]), frame
+
+
+def applicants(model, frame):
+    rows = frame[list(model.inputs)].astype(object)
+    return rows.where(rows.notna(), None).to_dict("records")
+
+
+def test_the_worked_example_gives_its_two_questions(public_data):
+    frame = pd.read_csv(public_data / "applicants.csv")
+    model = loantree.train(frame, target="approved", approve=1, method="cart", max_depth=2)
+    assert model.rules()[1].text == "income ≥ 3.6, years < 2.5 → declined"
+    assert ((model.probabilities(frame) > 0.5) == frame.approved).mean() == 0.96
+
+
+@pytest.mark.parametrize("name", CREDIT_SETS)
+def test_every_decline_has_a_reason_and_one_answer_alone_or_in_a_batch(public_data, name):
+    model, frame = trained(public_data / name)
+    scores = model.score(frame)
+    assert not scores.errors
+    assert all(one.reasons for one in scores.outcomes if one.decision == "declined")
+    # Rows with the same outcome lie in the same cells, so one of each covers every answer given.
+    examples = pd.Series(scores.which).drop_duplicates()
+    for applicant, at in zip(applicants(model, frame.iloc[examples.index]), examples, strict=True):
+        alone, together = model.decide(applicant), scores.outcomes[at]
+        assert (alone.explanation, alone.probability) == (
+            together.explanation,
+            together.probability,
+        )
+        assert [r.text for r in alone.reasons] == [r.text for r in together.reasons]
+        assert alone.would_approve_if or alone.decision != "declined"
+        for suggestion in alone.would_approve_if:
+            assert model.verdict(applicant | suggestion.changes) == "approved"
+
+
+@pytest.mark.parametrize("name", ["hmeq.csv", "dream_housing.csv"])
+def test_blanking_a_field_never_turns_a_decline_into_an_approval(public_data, name):
+    model, frame = trained(public_data / name)
+    declined = [one for one in applicants(model, frame) if model.verdict(one) == "declined"]
+    blanked = {model.verdict(one | {field: None}) for one in declined for field in model.inputs}
+    assert "incomplete" in blanked
+    assert "approved" not in blanked

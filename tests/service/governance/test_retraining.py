@@ -1,0 +1,129 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from loantree_service.cli import _training
+from tests.conftest import DATA
+
+SAMPLE = ("--otherwise", DATA / "applicants.csv", DATA / "policy.toml")
+POLICY = """
+outcome = { column = "paid", repaid = [1] }
+tree = { method = "cart", max_depth = 1 }
+cutoff = { probability = 0.5 }
+inputs.pay.reason = "Pay"
+"""
+
+
+@pytest.fixture
+def registry(empty_services):
+    return empty_services.registry
+
+
+@pytest.fixture
+def policy(tmp_path):
+    (tmp_path / "policy.toml").write_text(POLICY)
+    return tmp_path / "policy.toml"
+
+
+@pytest.fixture
+def loans(tmp_path):
+    """Writes a book in which loans are mostly repaid from `limit` of the column `by`."""
+
+    def write(limit=50, by="pay", seed=0):
+        draw = np.random.default_rng(seed)
+        frame = pd.DataFrame(draw.integers(0, 10_000, (600, 2)) / 100, columns=["pay", "savings"])
+        frame["paid"] = ((frame[by] >= limit) ^ (draw.random(600) < 0.1)).astype(int)
+        frame.to_csv(tmp_path / "loans.csv", index=False)
+        return tmp_path / "loans.csv"
+
+    return write
+
+
+@pytest.fixture
+def first(cli, loans, policy, empty_services):
+    """The live version, which has decided 100 applications."""
+    cli("retrain", loans(), "--policy", policy)
+    requests = [json.dumps({"applicant": {"pay": pay}}).encode() for pay in range(100)]
+    empty_services.decider.decide_batch(requests, "tester")
+    return empty_services.registry.live_version()
+
+
+def test_with_nothing_live_the_sample_is_trained(cli, registry, sample_model):
+    assert "is live" in cli("retrain", *SAMPLE).stdout
+    assert registry.live_version() == sample_model.version
+
+
+def test_ones_own_data_never_gets_the_sample_policy(cli, registry, tmp_path):
+    (tmp_path / "mine.csv").write_bytes((DATA / "applicants.csv").read_bytes())
+    assert "policy of its own" in cli("retrain", tmp_path / "mine.csv", *SAMPLE, status=1).stderr
+    cli("retrain", *SAMPLE)
+    assert "policy of its own" in cli("retrain", tmp_path / "mine.csv", *SAMPLE, status=1).stderr
+    assert len(registry.list()) == 1
+
+
+def test_a_sample_model_is_always_replaced(cli, empty_services, loans, policy):
+    cli("retrain", *SAMPLE)
+    empty_services.decider.decide(b'{"applicant": {"income": 5, "years": 3}}', "tester")
+    cli("retrain", loans(), "--policy", policy, *SAMPLE)
+    assert not empty_services.registry.live().model.policy.sample
+
+
+def test_retraining_repeats_the_live_models_file_and_policy(cli, registry, first, loans):
+    loans(limit=53, seed=1)
+    cli("retrain", *SAMPLE)
+    assert registry.live_version() != first
+    assert 51 < registry.live().model.tree.split.question.threshold < 55
+
+
+def test_a_failed_training_leaves_the_live_model(cli, registry, first, loans):
+    loans().write_text("pay,paid\n1,1,1\n")
+    cli("retrain", status=1)
+    assert [one.version for one in registry.list()] == [first]
+
+
+def test_a_candidate_that_swaps_over_a_tenth_is_held_until_promoted(cli, registry, first, loans):
+    held = cli("retrain", loans(limit=25, seed=1), status=3).stderr
+    candidate = registry.list()[-1].version
+    assert "over a tenth" in held
+    assert f"loantree models promote {candidate}" in held
+    assert registry.live_version() == first
+    assert "would swap in, 0 would swap out" in cli("models", "compare", candidate).stdout
+    cli("models", "promote", candidate, "--note", "committee")
+    cli("models", "rollback")
+    assert [move.version for move in registry.history()] == [first, candidate, first]
+    assert "committee" in cli("models", "history").stdout
+
+
+def test_a_candidate_that_callers_could_not_use_is_held(cli, first, loans):
+    held = cli("retrain", loans(by="savings"), status=3).stderr
+    assert "100 of the last 100 requests would no longer validate, because of: savings" in held
+
+
+def test_a_candidate_that_is_worse_on_new_rows_is_held(cli, loans, policy):
+    cli("retrain", loans(), "--policy", policy)
+    policy.write_text(POLICY + 'knockouts = [{name = "Savings", input = "savings", below = 30}]')
+    assert "clearly worse on 600 rows" in cli("retrain", loans(seed=1), status=3).stderr
+
+
+def test_a_provisional_cutoff_is_saved_but_does_not_go_live(cli, registry, loans):
+    held = cli("retrain", loans(), "--target", "paid", "--repaid", 1, status=3).stderr
+    assert "--cutoff" in held
+    assert (len(registry.list()), registry.live_version()) == (1, None)
+
+
+@pytest.mark.parametrize("command", ["retrain", "models reword {}"])
+def test_new_wording_goes_live_with_no_training(cli, registry, first, policy, command, monkeypatch):
+    monkeypatch.delattr(_training, "fit")
+    policy.write_text(POLICY.replace('"Pay"', '"Income"'))
+    cli(*command.format(policy).split())
+    live = registry.live().model
+    assert (live.tree, live.version != first) == (registry.get(first).tree, True)
+    assert live.decide({"pay": 1}).reasons[0].text == "Income"
+
+
+def test_a_model_file_can_be_taken_out_and_put_in(cli, first, tmp_path):
+    cli("models", "save", "--out", tmp_path / "live.json")
+    assert cli("models", "add", tmp_path / "live.json").stdout == f"{first}\n"
+    assert "live" in cli("models", "list").stdout.splitlines()[1]
