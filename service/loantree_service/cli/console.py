@@ -1,0 +1,46 @@
+import click
+
+from loantree_service.cli._store import open_services, operator
+from loantree_service.console.sessions import LINK_MINUTES, Sessions, sign_in_link
+from loantree_service.store.keys import ROLES, Role
+
+
+@click.command()
+@click.option(
+    "--role",
+    type=click.Choice(ROLES),
+    default="admin",
+    show_default=True,
+    help="Everyone may look and issue letters. A reviewer also reviews; an admin also promotes.",
+)
+@click.option("--name", help="Who the link is for. Records name them. The default is you.")
+@click.option(
+    "--port",
+    type=click.IntRange(1, 65535),
+    default=8000,
+    envvar="LOANTREE_PORT",
+    show_default=True,
+    show_envvar=True,
+    help="The port that the service listens on, on this machine.",
+)
+@click.option("--url", help="The service's address, if browsers reach it through a proxy.")
+@click.option(
+    "--sign-out-all", is_flag=True, help="Print no link: end every session and cancel every link."
+)
+def command(role: Role, name: str | None, port: int, url: str | None, sign_out_all: bool) -> None:
+    """Print a link that signs in to the console, once.
+
+    \b
+    Example:
+      loantree console --role reviewer --name "Ada Byron"
+    """
+    if url is not None and not url.startswith(("http://", "https://")):
+        raise click.BadParameter("must start with http:// or https://", param_hint="--url")
+    services, by = open_services(), operator()
+    if sign_out_all:
+        Sessions(services.database).end_all(by)
+        click.echo("Everybody is signed out of the console.", err=True)
+        return
+    name = by.removesuffix(" (command line)") if name is None else name
+    click.echo(sign_in_link(services, url or f"http://127.0.0.1:{port}", role, name, by))
+    click.echo(f"It works once, within {LINK_MINUTES} minutes, with the role {role}.", err=True)

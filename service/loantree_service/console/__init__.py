@@ -1,0 +1,1 @@
+"""The console: pages for analysts, reviewers and compliance officers."""

@@ -1,0 +1,57 @@
+"""An applicant's inputs as a form."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from loantree.column import Value
+from loantree.inputs import Feature, plain
+from loantree.model import Model
+
+
+class Box(NamedTuple):
+    """One field. `choices` are (value, words) for a category, and empty for a number."""
+
+    name: str
+    label: str
+    hint: str
+    choices: list[tuple[str, str]]
+
+
+def field_name(input: str) -> str:
+    """Apart from the form's own fields, whatever the lender's columns are called."""
+    return f"input.{input}"
+
+
+def boxes(model: Model) -> list[Box]:
+    """In the policy's order, which is the lender's own."""
+    names = dict.fromkeys([*model.policy.inputs, *model.inputs])
+    return [_box(model.inputs[name]) for name in names if name in model.inputs]
+
+
+def to_form(model: Model, values: Mapping[str, Value]) -> dict[str, str]:
+    return {field_name(name): _typed(one, values[name]) for name, one in model.inputs.items()}
+
+
+def from_form(model: Model, form: Mapping[str, str]) -> dict[str, str | None]:
+    return {name: form.get(field_name(name), "").strip() or None for name in model.inputs}
+
+
+def _typed(feature: Feature, value: Value) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return plain(value).replace(".", feature.input.format.decimal)
+
+
+def _box(feature: Feature) -> Box:
+    name, levels = field_name(feature.name), sorted(filter(None, feature.input.levels))
+    if feature.input.kind == "category":
+        choices = [(level or "", feature.show(level)) for level in [*levels, None]]
+        return Box(name, feature.label, "", choices)
+    hints = [f"In {feature.unit}."] if feature.unit else []
+    if seen := feature.input.percentiles:
+        hints.append(f"Training had {_typed(feature, seen[0])} to {_typed(feature, seen[-1])}.")
+    if codes := dict.fromkeys([*(feature.terms.codes or ()), *levels]):
+        hints.append(f"Codes: {', '.join(map(feature.spell, codes))}.")
+    if feature.terms.blank:
+        hints.append(f"Empty means {feature.terms.blank}.")
+    return Box(name, feature.label, " ".join(hints), [])

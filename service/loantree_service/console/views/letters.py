@@ -1,0 +1,104 @@
+"""Completing, issuing and downloading a decision's letters."""
+
+from collections.abc import Mapping
+
+from flask import Blueprint, request
+from werkzeug import Response
+
+from loantree_service.api.letters import LETTER_HEADERS
+from loantree_service.api.routing import ANY_KEY
+from loantree_service.console import people
+from loantree_service.console.rendering import Embedded
+from loantree_service.console.visits import Visit, go, page
+from loantree_service.decisions.validation import check
+from loantree_service.errors import ConflictError, InvalidRequestError
+from loantree_service.letters.details import MAX_CO_APPLICANTS, DetailsSchema
+from loantree_service.letters.facts import SEND
+from loantree_service.letters.formats import FORMATS, FormatName, as_html
+from loantree_service.letters.notices import Notices, history, preview
+from loantree_service.letters.subject import BUREAU, Subject
+from loantree_service.store.cases import Case
+
+blueprint = Blueprint("letters", __name__)
+
+_DETAILS = DetailsSchema()
+
+
+@page(blueprint, "GET", "/decisions/<id>/letter", ANY_KEY)
+def letter(visit: Visit, id: str) -> Response:
+    case = visit.services.records.get(id)
+    subject = _notices(visit).subject(case)
+    shown = _notices(visit).latest(id, "html").content
+    return _show(visit, case, subject, 0, shown, people.to_form(subject.people))
+
+
+@page(blueprint, "POST", "/decisions/<id>/letter", ANY_KEY)
+def issue(visit: Visit, id: str) -> Response:
+    """The form's other buttons each preview one person's letter, and record nothing."""
+    notices, case = _notices(visit), visit.services.records.get(id)
+    subject, status, faults = notices.subject(case), 200, {}
+    try:
+        details = check(_DETAILS, people.from_form(request.form))
+        subject = notices.subject(case, details)
+        if "preview" not in request.form:
+            if request.form.get("seen") != str(len(case.history)):
+                raise ConflictError(
+                    "this decision changed while you had it open, so nothing was issued. "
+                    "Read the letter as it now stands, then issue it"
+                )
+            _, new = notices.issue(id, details, visit.by)
+            return go("letters.letter", id=id, done="issued" if new else "unchanged")
+    except InvalidRequestError as error:
+        status, faults = 422, error.fields
+    except ConflictError as error:
+        status, faults = 409, {"conflict": str(error)}
+    person = min(max(request.form.get("preview", 0, type=int), 0), len(subject.people) - 1)
+    dates = [one.letter.dated for one in history(case) if one.letter.person == person]
+    shown = as_html(preview(subject, person, dates[-1] if dates else None))
+    return _show(visit, case, subject, person, shown, request.form, status, faults)
+
+
+@page(blueprint, "GET", "/decisions/<id>/notices/<int:number>/<any(pdf,html,text):form>", ANY_KEY)
+def download(visit: Visit, id: str, number: int, form: FormatName) -> Response:
+    content, notice = _notices(visit).numbered(id, form, number)
+    status = "issued" if notice and notice.current else "replaced"
+    name = f"{status}-{id}-{number}.{FORMATS[form].suffix}"
+    headers = LETTER_HEADERS | {"Content-Disposition": f'attachment; filename="{name}"'}
+    return Response(content, headers=headers, mimetype=FORMATS[form].media_type)
+
+
+def _notices(visit: Visit) -> Notices:
+    return Notices(visit.services.records, visit.services.registry)
+
+
+def _show(
+    visit: Visit,
+    case: Case,
+    subject: Subject,
+    person: int,
+    shown: bytes,
+    form: Mapping[str, str],
+    status: int = 200,
+    faults: Mapping[str, str] | None = None,
+) -> Response:
+    typed = len(people.from_form(form)["co_applicants"]) + 1
+    count = max(typed, len(subject.people))
+    uses_bureau = not BUREAU.isdisjoint(subject.sources(*subject.model.inputs))
+    return visit.show(
+        "letter.html",
+        status,
+        case=case,
+        model=subject.model,
+        kind=subject.kind,
+        notices=history(case),
+        letter=Embedded(shown.decode()),
+        person=person,
+        people=count,
+        prefixes=[people.prefix(one) for one in range(min(count, MAX_CO_APPLICANTS) + 1)],
+        needs_report=uses_bureau and subject.kind != "incomplete",
+        form=form,
+        errors={
+            people.field_of(name): "The letter needs this." if fault == SEND else fault
+            for name, fault in (faults or {}).items()
+        },
+    )

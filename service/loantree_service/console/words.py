@@ -1,0 +1,66 @@
+"""Figures and questions as the pages say them."""
+
+from datetime import UTC, date, datetime
+
+from loantree.decision import Step
+from loantree.inputs import Feature
+from loantree_service.store import clock
+from loantree_service.store.cases import Case
+
+NOTICE_DAYS = 30  # 12 CFR 1002.9(a)(1)
+LETTERS = {"denial": "Denial", "counteroffer": "Counteroffer", "incomplete": "Request for details"}
+REFERRALS = {
+    "unseen_category": "A value that the model has not seen",
+    "out_of_range": "A number far outside the training range",
+    "missing": "Missing details that the applicant cannot supply",
+    "grey_band": "Close to the cutoff",
+}
+_COMPARISONS = {"<": "under {}", "<=": "{} or less", ">": "over {}", ">=": "{} or more"}
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}"
+
+
+def counted(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or f'{one}s'}"
+
+
+def day(when: date) -> str:
+    return f"{when:%b} {when.day}, {when.year}"
+
+
+def moment(when: datetime) -> str:
+    utc = when.astimezone(UTC)
+    return f"{day(utc)}, {utc:%H:%M} UTC"
+
+
+def sentence(text: str) -> str:
+    """A capital and a full stop, unless the first word is a name such as `loan_amount`."""
+    first = text.partition(" ")[0]
+    text = text[:1].upper() + text[1:] if first.isalpha() else text
+    return text if text.endswith((".", "?", "!")) else f"{text}."
+
+
+def days_left(case: Case) -> int:
+    """Whole days to give notice, by the calendar that dates the letters. Negative when late."""
+    return (
+        NOTICE_DAYS - (clock.now().astimezone().date() - case.started_at.astimezone().date()).days
+    )
+
+
+def next_step(case: Case) -> str:
+    owed = {"referred": "Review", "incomplete": "Ask for what is missing"}
+    return owed.get(case.final_outcome, "Issue the notice")
+
+
+def finding(feature: Feature, step: Step) -> str:
+    """What one question of a path found, in the input's unit."""
+    limit = step.threshold
+    if isinstance(limit, float | int):
+        return _COMPARISONS[step.operator].format(feature.show(limit))
+    if isinstance(limit, tuple):
+        if step.operator == "not in":
+            return "a value not seen in training"
+        return ("one of: " if len(limit) > 1 else "") + ", ".join(map(feature.show, limit))
+    return feature.show(limit)
