@@ -21,8 +21,8 @@ from loantree.reading.names import match_names, name_key
 from loantree.reading.numbers import Mark
 from loantree.reading.table import CellError, Table
 from loantree.reading.tables import read_batches
-from loantree.reading.writing import Rows, writer_for
 from loantree.tree import Node
+from loantree.writing import Rows, writer_for
 
 USUAL_REASONS = 4
 _ERRORS_SHOWN = 5

@@ -13,7 +13,7 @@ from loantree.column import Column, Flags, Integers
 from loantree.errors import DataError
 from loantree.policy.sections import Knockout, Policy
 from loantree.reading.binding import bind
-from loantree.reading.intake import Intake, check_kind, rule_inputs, take_in
+from loantree.reading.intake import Intake, check_fit, rule_inputs, take_in
 from loantree.reading.keys import Keys, hash_rows
 from loantree.reading.learning import Learned
 from loantree.reading.marks import Marks
@@ -141,7 +141,7 @@ def _take_in_all(
             position = error.position if error.in_table else int(positions[error.position])
             raise table.error(position, str(name), str(error)) from None
         if intake.learned:
-            check_kind(str(name), intake.learned.column, policy)
+            check_fit(str(name), intake.learned, policy)
         intakes[str(name)] = intake
     return dict(sorted(intakes.items()))
 

@@ -181,17 +181,7 @@ def _restored(
         lines = io.StringIO(text, newline="")
         row = next(csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t"), [])
         if len(row) != width:  # else it only had a space before an opening quote
-            hint = "a quote is never closed" if "\n" in text and text.count('"') % 2 else None
-            hint = hint or f"a value that holds {separator!r} needs quotes"
-            ragged[position] = (
-                f"has {counted(len(row), 'cell')} where the header has {width}, "
-                + (f"from column {width + 1}: {hint}" if len(row) > width else "")
-                + (
-                    f"with none for column {cells.column_names[len(row)]!r}"
-                    if len(row) < width
-                    else ""
-                )
-            )
+            ragged[position] = _raggedness(text, len(row), cells.column_names, separator)
         row += [""] * (width - len(row))
         rows.append([*row[: width - 1], separator.join(row[width - 1 :])])
     extra = pa.table([list(column) for column in zip(*rows, strict=True)], schema=cells.schema)
@@ -199,6 +189,15 @@ def _restored(
     order[np.delete(np.arange(len(order)), list(odd))] = np.arange(len(cells))
     order[list(odd)] = np.arange(len(cells), len(order))
     return pa.concat_tables([cells, extra]).take(order), ragged
+
+
+def _raggedness(text: str, size: int, names: list[str], separator: str) -> str:
+    if text.count('"') % 2:
+        return f"has a quote that is never closed, in column {size}"
+    fault = f"has {counted(size, 'cell')} where the header has {len(names)}"
+    if size < len(names):
+        return f"{fault}, with none for column {names[size]!r}"
+    return f"{fault}, from column {len(names) + 1}: a value that holds {separator!r} needs quotes"
 
 
 def _explained(message: str, header: _Header) -> DataError:

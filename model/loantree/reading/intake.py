@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import pyarrow.compute as pc
 
-from loantree.column import Column
 from loantree.errors import PolicyError
 from loantree.policy.sections import Policy, Terms
 from loantree.reading.cells import Series, holds_numbers, text_of
@@ -16,7 +15,7 @@ from loantree.reading.table import CellError
 from loantree.screening import shapes
 from loantree.screening.bases import protected_by_name, protected_by_values
 from loantree.screening.left_out import LeftOut
-from loantree.screening.permits import check_use
+from loantree.screening.permits import check_use, check_words
 
 _DROPPED = LeftOut("policy", "the policy drops it")
 _SAMPLED = 2000
@@ -66,15 +65,18 @@ def rule_inputs(policy: Policy) -> set[str]:
     return operands | {rule.input for rule in policy.knockouts} - policy.ratios.keys()
 
 
-def check_kind(name: str, column: Column, policy: Policy) -> None:
-    """Refuses a policy that treats a category column as numbers."""
-    terms = policy.terms(name)
+def check_fit(name: str, learned: Learned, policy: Policy) -> None:
+    """Refuses a policy that does not suit what the column turned out to hold."""
+    column, terms = learned.column, policy.terms(name)
+    if column.numbers is not None:
+        check_words(name, learned.format, terms)
+        return
     numeric = [*terms.given("min", "max", "step")]
     numeric += ["a direction"] * (terms.direction in ("higher", "lower"))
     numeric += [f"ratio {key!r}" for key, ratio in policy.ratios.items() if name in ratio.operands]
     rules = [rule for rule in policy.knockouts if rule.input == name and rule.comparison]
     numeric += [f"knock-out {rule.name!r}" for rule in rules]
-    if column.numbers is None and numeric:
+    if numeric:
         examples = ", ".join(map(repr, list(column.level_counts())[:3]))
         raise PolicyError(
             f"{numeric[0]} needs {name!r} to hold numbers, but it holds categories such as "
@@ -87,6 +89,11 @@ def _examine(
 ) -> tuple[Learned | None, LeftOut | None]:
     try:
         learned = learn_column(series, decimal, terms)
+    except CellError:
+        # Account numbers can be too long to read as numbers.
+        if pc.match_substring_regex(text_of(series), r"^\d{15,}$").to_numpy().mean() > 0.5:
+            return None, shapes.ID
+        raise
     except TooVariedError as error:
         sample = {value: error.counts[value] for value in sorted(error.counts)[:_SAMPLED]}
         return None, _by_values(sample) or shapes.TEXT

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from loantree.column import Flags
 from loantree.errors import DataError
 from loantree.reading.cells import text_of
-from loantree.reading.numbers import parse_number
+from loantree.reading.numbers import is_known, parse_number, unit_of
 from loantree.reading.table import Table, counted
 from loantree.reading.values import NUMBER_BLANKS, fold
 
@@ -38,11 +38,13 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
     width, _ = usual_width(rows)
     fullest = max((_filled(row) for row in rows if len(row) == width), default=0)
 
-    def likeness(place: int) -> tuple[bool, bool, int]:
+    def likeness(place: int) -> tuple[bool, bool, float, bool]:
         row = rows[place]
         words = sum(map(_is_word, row))
         wide = _filled(row) * 2 > fullest
-        return wide and words == _filled(row), wide and len(row) == width, words
+        enough = min(words, fullest * 0.75)  # a column or two may have no name
+        comment = bool(row) and row[0].startswith("# ")
+        return wide and words == _filled(row), wide and len(row) == width, enough, not comment
 
     if not fullest:
         raise DataError("the file is empty")
@@ -61,12 +63,14 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
 def without_furniture(batches: Iterable[Table]) -> Iterator[Table]:
     """The batches without empty rows, repeated headers, and the totals and notes at the end."""
     held: Table | None = None
-    empty = repeats = 0
+    empty = repeats = units = 0
     for batch in batches:
         blank = _rows_of(batch.frame, [""] * batch.frame.shape[1])
         header = _rows_of(batch.frame, [str(name).strip() for name in batch.frame.columns])
         empty, repeats = empty + int(blank.sum()), repeats + int(header.sum())
         batch = _keep(batch, ~(blank | header))
+        if held is None and (units := _starts_with_units(batch.frame)):
+            batch = _keep(batch, np.arange(len(batch.frame)) > 0)
         if held is not None and len(batch.frame) < _FOOT_ROWS:
             batch = joined([held, batch])
         elif held is not None:
@@ -74,7 +78,7 @@ def without_furniture(batches: Iterable[Table]) -> Iterator[Table]:
         held = batch
     assert held is not None
     end = _end_of_rows(held)
-    skipped = {"empty row": empty, "repeated header": repeats}
+    skipped = {"empty row": empty, "repeated header": repeats, "row of units": int(units)}
     notes = [f"Skipped {counted(count, what)}." for what, count in skipped.items() if count]
     if footer := len(held.frame) - end:
         notes.append(f"Skipped {counted(footer, 'row')} of totals or notes below the table.")
@@ -109,6 +113,14 @@ def _is_word(cell: str) -> bool:
     cell = cell[:100]
     return fold(cell) not in NUMBER_BLANKS and not (
         parse_number(cell, ".") or parse_number(cell, ",")
+    )
+
+
+def _starts_with_units(frame: pd.DataFrame) -> bool:
+    """Whether the first row only gives units, such as `(years)`, or rules off the header."""
+    cells = [str(cell).strip(" ()[]") for cell in frame.iloc[0].dropna()] if len(frame) else ["?"]
+    return all(
+        not cell.strip("-=") or (is_known(unit_of(cell)) and cell.lower() != "y") for cell in cells
     )
 
 

@@ -132,7 +132,8 @@ class _Spellings:
         written = [number.value for number in self.numbers.values() if not number.open_end]
         exact = len(np.unique(np.concatenate([plain, written])))
         marred = [word for word in self.words if re.search(r"\d", word)]
-        if marred and exact <= _FEW_NUMBERS and self.rows(marred) > len(marred):
+        usual = self.rows(marred) > max(len(marred), len(self.cells.numbers) / 20)
+        if usual and exact <= _FEW_NUMBERS:
             return exact > 4 * len(marred) and all(map(_RANGE.fullmatch, marred))
         rare = self.rows(self.words) * 10 <= len(plain) + self.rows(self.numbers)
         return exact > len(words) and (len(words) <= MOST_WORDS or rare)
@@ -226,6 +227,7 @@ def _learn_categories(series: Series, terms: Terms) -> Learned:
     blank = {spelling: count for spelling, count in counts.items() if fold(spelling) in blanks}
     respelt = sum(counts[each] for each in counts.keys() - blank.keys() - set(levels))
     notes = [f"{counted(respelt, 'cell')} tidied for case, spaces or quotes"] * bool(respelt)
+    notes += ["'NA' is a category here, not a blank"] * ("NA" in levels)
     return Learned(column, notes=notes + _blank_notes(blank))
 
 
@@ -233,7 +235,9 @@ def _na_is_a_category(chosen: Mapping[str, str]) -> bool:
     """Among EU and APAC it is North America; so too where blanks are written as empty cells."""
     others = [level for key, level in chosen.items() if key not in BLANKS]
     short = others and all(re.fullmatch("[A-Z]{2,5}", level) for level in others)
-    return chosen.get("na") == "NA" and ("" in chosen or bool(short and others != ["NO", "YES"]))
+    return chosen.get("na") == "NA" and (
+        "" in chosen or bool(short and set(others) != {"NO", "YES"})
+    )
 
 
 def _refuse(series: Series, errors: Mapping[int, str]) -> None:

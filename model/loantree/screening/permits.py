@@ -4,8 +4,9 @@ import numpy as np
 
 from loantree.column import Column
 from loantree.errors import PolicyError
-from loantree.policy.sections import Knockout, Policy
+from loantree.policy.sections import Knockout, Policy, Terms
 from loantree.reading.names import toml_key
+from loantree.reading.numbers import NumberFormat
 from loantree.screening.bases import is_birth, may_be_misnamed
 from loantree.screening.left_out import LeftOut
 from loantree.screening.shields import is_shielded
@@ -41,6 +42,16 @@ def check_knockout(rule: Knockout) -> None:
                 f"knock-out {rule.name!r} declines {category!r}, which may not be held against "
                 "an applicant; remove it from one_of"
             )
+
+
+def check_words(name: str, format: NumberFormat, terms: Terms) -> None:
+    """Among numbers, a word such as Retired is a blank, so that it cannot decide."""
+    words = [*filter(is_shielded, terms.codes or ()), *(format.blanks if terms.blank else ())]
+    if words:
+        raise PolicyError(
+            f"{words[0]!r} in {name!r} may not be held against an applicant, so it is read as a "
+            "blank that never decides: leave it out of codes, and give the blank no meaning"
+        )
 
 
 def _is_amount(column: Column | None) -> bool:

@@ -27,6 +27,7 @@ _ID_NAME = re.compile(
     r"|index|idx|row|unnamed( \d+)?|index level \d+"
 )
 _ID_HINT = Phrases(f"{_RECORD.replace('|', ' ')} id no nr number key seq sequence obs numero")
+_AMOUNT = Phrases("amount amt amnt income salary revenue value price balance limit debt assets")
 _DATE_NAME = re.compile(
     r"(?!.*\b(to date|since|days|months|years)\b)"
     r"((.* )?(date|datetime|timestamp|dt|datum|fecha|vintage)|(date|fecha) .*"
@@ -76,4 +77,6 @@ def unfit_numbers(
             return DATE
     hinted = not _ID_HINT.besides(words_of(name)) and greatest - least < 2 * len(numbers)
     long = least >= 1e8 and len(str(least)) == len(str(greatest))
+    if _AMOUNT.found(words_of(name)):
+        return None
     return ID if (hinted or long or padded) and len(np.unique(numbers)) == len(numbers) else None

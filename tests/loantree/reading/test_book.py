@@ -26,6 +26,8 @@ def test_a_few_words_among_numbers_are_special_values():
 
 def test_retired_among_years_of_work_never_decides():
     assert values_of(column_of(["4", "Retired", "3", "7"])) == [4, None, 3, 7]
+    with pytest.raises(PolicyError, match="held against"):
+        column_of(["4", "Retired", "3", "7"], codes={"Retired": "retired"})
 
 
 @pytest.mark.parametrize(

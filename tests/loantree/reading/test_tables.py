@@ -36,6 +36,8 @@ def file(tmp_path):
         CLEAN.replace("1\n", "1,\n").replace("0\n", "0,\n"),
         "\ufeff" + CLEAN,
         "sep=,\n" + CLEAN,
+        "# Exported by, the, branch\n" + CLEAN,
+        CLEAN.replace("paid\n", "paid\n(USD),,-\n"),
         "Loans, first quarter\nRun on:,2024-04-01,\n\n" + CLEAN,
         CLEAN + ",,\nTotal,4450.75,2\n\nSource: our own records\n",
         CLEAN.replace("own,0\n", "own,0\nincome,home,paid\n"),

@@ -49,6 +49,7 @@ def test_a_column_is_recognised_by_whole_words_of_its_name(name, kind):
         ([f"{n * 7:05}" for n in range(40)], "id"),
         ([f"needs money for thing {n}" for n in range(40)], "text"),
         (["x" * 5000, "y"], "text"),
+        ([4111111111111111 + n for n in range(40)], "id"),
         (["same"], "constant"),
         (["white", "black", "red", "blue"], None),
         (["Single Family", "Condo"], None),
