@@ -1,0 +1,116 @@
+"""Formulas over an applicant's cells: the little that every export format has to express."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from loantree.deciding.cells import Axis
+from loantree.decision import Verdict
+
+
+@dataclass(frozen=True)
+class Among:
+    """True on the cells `yes` of one axis and false on `no`. No applicant here is in any other."""
+
+    axis: Axis
+    yes: int
+    no: int
+
+    def widened(self, within: int) -> int:
+        """`yes` inside `within`, joined up over the free cells so that it takes fewest limits."""
+        axis = self.axis
+        runs = ((1 << beyond) - (1 << first) for first, beyond in axis.runs(within & ~self.no))
+        return sum(run << axis.shift for run in runs if run << axis.shift & self.yes)
+
+
+@dataclass(frozen=True)
+class Join:
+    word: Literal["and", "or"]
+    parts: tuple["Formula", ...]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The result beside the first test that holds."""
+
+    cases: tuple[tuple["Formula", "Formula"], ...]
+    otherwise: "Formula"
+
+
+Formula: TypeAlias = Among | Join | Choice | Verdict | bool | None
+
+
+def among(axis: Axis, cells: int) -> Among:
+    return Among(axis, axis.all & cells, axis.all & ~cells)
+
+
+def all_of(*parts: Formula) -> Join:
+    return Join("and", parts)
+
+
+def any_of(*parts: Formula) -> Join:
+    return Join("or", parts)
+
+
+def choice(*cases: tuple[Formula, Formula], otherwise: Formula) -> Choice:
+    return Choice(cases, otherwise)
+
+
+def simplified(formula: Formula, room: int) -> Formula:
+    """The same for applicants within the cells `room`, without what earlier tests have settled."""
+    match formula:
+        case Among(axis, yes, no):
+            yes, no = yes & room, no & room
+            return Among(axis, yes, no) if yes and no else bool(yes)
+        case Join():
+            return _simplified_join(formula, room)
+        case Choice():
+            return _simplified_choice(formula, room)
+    return formula
+
+
+def _simplified_join(join: Join, room: int) -> Formula:
+    neutral = join.word == "and"
+    kept: list[Formula] = []
+    for whole in join.parts:
+        part = simplified(whole, room)
+        if part is (not neutral):
+            return part
+        if part is not neutral:
+            kept += part.parts if isinstance(part, Join) and part.word == join.word else [part]
+            room &= ~_ruled_out(part, neutral)
+    if len(kept) > 1:
+        return Join(join.word, tuple(kept))
+    return kept[0] if kept else neutral
+
+
+def _simplified_choice(whole: Choice, room: int) -> Formula:
+    cases = []
+    otherwise = whole.otherwise
+    for condition, result in whole.cases:
+        test = simplified(condition, room)
+        if test is True:
+            otherwise = result
+            break
+        if test is not False:
+            cases.append((test, simplified(result, room & ~_ruled_out(test, True))))
+            room &= ~_ruled_out(test, False)
+    otherwise = simplified(otherwise, room)
+    if isinstance(otherwise, Choice):
+        cases += otherwise.cases
+        otherwise = otherwise.otherwise
+    while cases and cases[-1][1] == otherwise:
+        cases.pop()
+    if len(cases) == 1 and cases[0][1] is True and otherwise is False:
+        return cases[0][0]
+    return Choice(tuple(cases), otherwise) if cases else otherwise
+
+
+def _ruled_out(test: Formula, outcome: bool) -> int:
+    """Cells in which `test` cannot come out as `outcome`."""
+    if isinstance(test, Among):
+        return test.no if outcome else test.yes
+    cells = 0
+    if isinstance(test, Join) and (test.word == "and") == outcome:
+        for part in test.parts:
+            cells |= _ruled_out(part, outcome)
+    return cells

@@ -1,0 +1,232 @@
+"""The model as PMML 4.4: a tree for the probability, and an output field for the decision.
+
+A derived field numbers each feature's cell and is never missing, so that nothing rests on how an
+engine treats missing values in a test.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+from functools import reduce
+from xml.etree.ElementTree import Element, indent, tostring
+
+from loantree.deciding.cells import Axis, Grid, just_above
+from loantree.deciding.regions import Box, Fork
+from loantree.errors import ModelError
+from loantree.exporting.formula import decision_formula
+from loantree.exporting.logic import Among, Choice, Formula, Join, among
+from loantree.exporting.values import limit, number_codes, spellings
+from loantree.model import Model
+from loantree.reading.values import bounds_of
+
+TARGET = "good outcome rate"
+_NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def to_pmml(model: Model) -> str:
+    """`probability` is that of `Model.probabilities`. `decision` is missing for a refused value."""
+    grid = model.grid
+    derived = [field for axis in grid.axes.values() for field in _derived_fields(axis, grid)]
+    outputs = [
+        _field("OutputField", "probability", "double", feature="predictedValue"),
+        _field(
+            "OutputField",
+            "decision",
+            "string",
+            _expression(decision_formula(model.regions)),
+            feature="transformedValue",
+        ),
+    ]
+    _refuse_misfits(model, {TARGET, *(field.attrib["name"] for field in [*derived, *outputs])})
+    fields = [
+        _field("DataField", axis.name, "string" if spellings(axis) else "double")
+        for axis in grid.inputs
+    ]
+    tree = _tag(
+        "TreeModel",
+        _tag(
+            "MiningSchema",
+            *(_tag("MiningField", name=axis.name) for axis in grid.inputs),
+            _tag("MiningField", name=TARGET, usageType="target"),
+        ),
+        _tag("Output", *outputs),
+        _node(model.regions.root, _tag("True")),
+        functionName="regression",
+        noTrueChildStrategy="returnLastPrediction",
+    )
+    document = _tag(
+        "PMML",
+        _tag("Header", _tag("Application", name="loantree"), modelVersion=model.version),
+        _tag("DataDictionary", *fields, _field("DataField", TARGET, "double")),
+        _tag("TransformationDictionary", *derived),
+        tree,
+        xmlns="http://www.dmg.org/PMML-4_4",
+        version="4.4",
+    )
+    indent(document, " ")
+    return '<?xml version="1.0" encoding="UTF-8"?>\n' + tostring(document, encoding="unicode")
+
+
+def _refuse_misfits(model: Model, own_names: set[str]) -> None:
+    for axis in model.grid.inputs:
+        if axis.name in own_names:
+            raise ModelError(
+                f"PMML cannot hold the input {axis.name!r}, because the export has a field of "
+                "that name: rename the column and train again"
+            )
+    for axis in model.grid.axes.values():
+        for text in filter(_NOT_XML.search, [axis.name, *filter(None, axis.levels)]):
+            raise ModelError(
+                f"PMML cannot hold {text!r} of {axis.name!r}, because XML has no way to write one "
+                "of its characters: change it and train again"
+            )
+
+
+def _node(at: Fork | Box, predicate: Element) -> Element:
+    node = _tag("Node", predicate, score=at.node.probability, recordCount=at.node.rows)
+    if isinstance(at, Box):
+        node.set("id", f"leaf {at.leaf.number}")
+        return node
+    for cells, below in ((at.left_cells, at.left), (at.right_cells, at.right)):
+        places = [str(place) for run in at.axis.runs(cells) for place in range(*run)]
+        array = _tag("Array", text=" ".join(places), type="int", n=len(places))
+        side = _tag("SimpleSetPredicate", array, field=_cell(at.axis), booleanOperator="isIn")
+        node.append(_node(below, side if places else _tag("False")))
+    return node
+
+
+def _expression(formula: Formula) -> Element:
+    match formula:
+        case Among():
+            return _among(formula)
+        case Join(word, parts):
+            return _apply(word, *map(_expression, parts))
+        case Choice(cases, otherwise):
+            pairs = [(_expression(test), _expression(result)) for test, result in cases]
+            return _first_of(pairs, _expression(otherwise))
+    return _constant(formula)
+
+
+def _among(test: Among) -> Element:
+    axis, runs = test.axis, []
+    for first, beyond in axis.runs(test.widened(axis.all)):
+        ends = [("greaterOrEqual", first)] * (first > 0)
+        ends += [("lessThan", beyond)] * (beyond < axis.size)
+        runs.append(_joined("and", [_apply(f, _ref(_cell(axis)), _constant(n)) for f, n in ends]))
+    return _joined("or", runs)
+
+
+def _derived_fields(axis: Axis, grid: Grid) -> Iterator[Element]:
+    """The feature's cell, after the fields that it is found from."""
+    name, blank, unseen = axis.name, _place(axis, axis.blank), _place(axis, axis.unseen)
+    cases, otherwise = [], _constant(unseen)
+    if spelt := spellings(axis):
+        squeezed = _apply("replace", _ref(name), _constant("[ ]"), _constant(""))
+        yield _field("DerivedField", key := f"key({name})", "string", _apply("lowercase", squeezed))
+        cases.append((_apply("isMissing", _ref(name)), _constant(blank)))
+        for cell in dict.fromkeys(spelt.values()):
+            texts = [_constant(text.lower()) for text in spelt if spelt[text] == cell]
+            cases.append((_apply("isIn", _ref(key), *texts), _constant(_place(axis, cell))))
+    if axis.numbers:
+        value = _ref(name)
+        if axis.feature.ratio:
+            value = _quotient(axis, grid)
+        elif spelt:
+            texts = [_constant(text.lower()) for text in spelt]
+            value = _apply("if", _apply("isNotIn", _ref(f"key({name})"), *texts), value)
+        yield _field("DerivedField", _number(axis), "double", value)
+        cases += [
+            (_apply("isMissing", _ref(_number(axis))), _constant(blank)),
+            *(
+                (
+                    _apply("equal", _ref(_number(axis)), _constant(code)),
+                    _constant(_place(axis, cell)),
+                )
+                for code, cell in number_codes(axis).items()
+            ),
+        ]
+        otherwise = _bins(axis) if axis.cuts else _constant(0)
+    yield _field("DerivedField", _cell(axis), "integer", _first_of(cases, otherwise))
+
+
+def _bins(axis: Axis) -> Element:
+    """A number beyond the policy's bounds is in no bin, and gets the `unseen` cell."""
+    low, high = (-math.inf, math.inf) if axis.feature.ratio else bounds_of(axis.feature.terms)
+    edges = [-math.inf, *(limit(axis, cut) for cut in axis.cuts), math.inf]
+    bins = []
+    for place in range(len(edges) - 1):
+        left, right = max(edges[place], low), min(edges[place + 1], just_above(high))
+        if left < right:
+            margins = {"leftMargin": left, "rightMargin": right}
+            finite = {side: end for side, end in margins.items() if math.isfinite(end)}
+            interval = _tag("Interval", closure="closedOpen", **finite)
+            bins.append(_tag("DiscretizeBin", interval, binValue=place))
+    unseen = _place(axis, axis.unseen)
+    return _tag("Discretize", *bins, field=_number(axis), defaultValue=unseen, dataType="integer")
+
+
+def _quotient(axis: Axis, grid: Grid) -> Element:
+    """Missing unless every input is a number and the divisor is not zero."""
+    ratio = grid.ratios[axis]
+    numbers = {source.name: _number(source) for source in grid.behind(axis)}
+    terms = [
+        _apply("*", _constant(float(weight)), _ref(numbers[name]))
+        for name, weight in sorted(ratio.sum.items())
+    ]
+    total = reduce(lambda left, right: _apply("+", left, right), terms)
+    divisor = numbers[ratio.over]
+    given = _joined("and", [_among(among(source, source.numbers)) for source in grid.behind(axis)])
+    nonzero = _apply("notEqual", _ref(divisor), _constant(0.0))
+    return _apply("if", given, _apply("if", nonzero, _apply("/", total, _ref(divisor))))
+
+
+def _cell(axis: Axis) -> str:
+    return f"cell({axis.name})"
+
+
+def _number(axis: Axis) -> str:
+    return f"number({axis.name})"
+
+
+def _place(axis: Axis, cell: int) -> int:
+    return cell.bit_length() - 1 - axis.shift
+
+
+def _first_of(cases: list[tuple[Element, Element]], otherwise: Element) -> Element:
+    for test, result in reversed(cases):
+        otherwise = _apply("if", test, result, otherwise)
+    return otherwise
+
+
+def _joined(word: str, parts: list[Element]) -> Element:
+    return parts[0] if len(parts) == 1 else _apply(word, *parts)
+
+
+def _field(tag: str, name: str, kind: str, *content: Element, **more: str) -> Element:
+    optype = "categorical" if kind == "string" else "continuous"
+    return _tag(tag, *content, name=name, optype=optype, dataType=kind, **more)
+
+
+def _apply(function: str, *arguments: Element) -> Element:
+    return _tag("Apply", *arguments, function=function)
+
+
+def _ref(field: str) -> Element:
+    return _tag("FieldRef", field=field)
+
+
+def _constant(value: str | float | None) -> Element:
+    if value is None:
+        return _tag("Constant", dataType="string", missing="true")
+    kind = {str: "string", bool: "boolean", int: "integer", float: "double"}[type(value)]
+    return _tag("Constant", text=str(value).lower() if kind == "boolean" else value, dataType=kind)
+
+
+def _tag(tag: str, *children: Element, **attributes: object) -> Element:
+    """The keyword `text` gives the content."""
+    written = {name: str(value) for name, value in attributes.items()}
+    text = written.pop("text", None)
+    element = Element(tag, written)
+    element.text = text
+    element.extend(children)
+    return element

@@ -1,0 +1,190 @@
+"""The decision as one CASE expression, in the SQL that SQLite and PostgreSQL share.
+
+No test is ever negated, so a comparison with NULL can be left to count as false.
+"""
+
+import math
+from collections.abc import Iterable
+from textwrap import indent
+
+from loantree.deciding.cells import Axis, Grid
+from loantree.errors import ModelError
+from loantree.exporting.formula import decision_formula
+from loantree.exporting.logic import Among, Choice, Formula, Join
+from loantree.exporting.values import limit, number_codes, spellings
+from loantree.inputs import plain
+from loantree.model import Model
+from loantree.reading.values import LONGEST_VALUE, bounds_of
+
+NAME_BYTES = 63
+"""PostgreSQL reads no further into a name."""
+
+EXACT_DECIMALS = 4
+"""SQLite rounds twice as it reads a literal, which can miss by one bit from five decimals on."""
+
+
+def to_sql(model: Model) -> str:
+    """An expression over the training file's column names: the decision, or NULL for a bad row."""
+    _refuse_clipped_names(model)
+    grid = model.grid
+    formula = decision_formula(model.regions)
+    whole = formula if isinstance(formula, Choice) else Choice((), formula)
+    overlong = [
+        f"WHEN LENGTH({_as_text(axis)}) > {LONGEST_VALUE} THEN NULL"
+        for axis in grid.inputs
+        if not axis.numbers
+    ]
+    lines = _Writer(grid).lines(whole)
+    first = overlong or ([] if whole.cases else ["WHEN FALSE THEN NULL"])
+    return _block(f"CASE /* loantree model {model.version} */", [*first, *lines], "END")
+
+
+def _refuse_clipped_names(model: Model) -> None:
+    for name in model.inputs:
+        start = name.encode()[:NAME_BYTES]
+        for other in sorted(model.columns - {name}):
+            if other.encode()[:NAME_BYTES] == start:
+                raise ModelError(
+                    f"SQL cannot tell the columns {name!r} and {other!r} apart, because PostgreSQL "
+                    f"reads only {NAME_BYTES} bytes of a name: rename one and train again"
+                )
+
+
+class _Writer:
+    def __init__(self, grid: Grid) -> None:
+        self._columns = {axis: _Column(axis, grid) for axis in grid.axes.values()}
+
+    def lines(self, choice: Choice) -> list[str]:
+        cases = [
+            f"WHEN {self._write(test)} THEN {self._write(then)}" for test, then in choice.cases
+        ]
+        return [*cases, f"ELSE {self._write(choice.otherwise)}"]
+
+    def _write(self, formula: Formula) -> str:
+        match formula:
+            case Among():
+                return self._columns[formula.axis].test(formula)
+            case Join(word, (first, *rest)):
+                others = (f"{word.upper()} {self._write(part)}" for part in rest)
+                return _block("(", [self._write(first), *others], ")")
+            case Choice():
+                return _block("CASE", self.lines(formula), "END")
+            case str():
+                return _text(formula)
+        return "NULL" if formula is None else str(formula).upper()
+
+
+class _Column:
+    """`number` is the feature's value, and NULL for a blank or a code."""
+
+    def __init__(self, axis: Axis, grid: Grid) -> None:
+        self._axis = axis
+        self._codes = number_codes(axis) if axis.numbers else {}
+        self._spellings = spellings(axis)
+        self._key = f"REPLACE(LOWER(COALESCE({_as_text(axis)}, '')), ' ', '')"
+        self._stored = _quotient(axis, grid) if axis.feature.ratio else _name(axis)
+        self._numeric = self._stored
+        if axis.numbers and self._spellings:
+            spelt = _listed(map(_lowered, self._spellings))
+            self._numeric = f"CASE WHEN {self._key} NOT IN {spelt} THEN {_double(self._stored)} END"
+        self.number = self._numeric
+        if self._codes:
+            codes = _listed(map(_number, self._codes))
+            self.number = f"CASE WHEN {self._numeric} NOT IN {codes} THEN {self._numeric} END"
+
+    def test(self, among: Among) -> str:
+        axis, yes = self._axis, among.yes
+        if not axis.numbers:
+            if yes & axis.unseen:
+                return f"{self._key} NOT IN {self._spelt(among.no)}"
+            return f"{self._key} IN {self._spelt(yes)}"
+        if yes & axis.unseen:
+            return self._refused()
+        parts = [self._between(*span) for span in axis.spans(among.widened(axis.numbers))]
+        if codes := [_number(code) for code, cell in self._codes.items() if cell & yes]:
+            parts.append(f"{self._numeric} IN {_listed(codes)}")
+        if yes & sum(set(self._spellings.values())):
+            parts.append(f"{self._key} IN {self._spelt(yes)}")
+        if yes & axis.blank:
+            parts.append(f"{self._stored} IS NULL")
+        return parts[0] if len(parts) == 1 else f"({' OR '.join(parts)})"
+
+    def _spelt(self, cells: int) -> str:
+        return _listed(_lowered(text) for text, cell in self._spellings.items() if cell & cells)
+
+    def _between(self, low: float, high: float) -> str:
+        ends = [self._compare(low, ">=", ">")] if low > -math.inf else []
+        ends += [self._compare(high, "<", "<=")] if high < math.inf else []
+        if len(ends) == 2:
+            return f"({' AND '.join(ends)})"
+        return ends[0] if ends else f"{self.number} IS NOT NULL"
+
+    def _compare(self, cut: float, sign: str, sign_before: str) -> str:
+        """A cut just above 2 is written with the number before it: `<= 2`."""
+        at = limit(self._axis, cut)
+        before = math.nextafter(at, -math.inf)
+        if len(plain(before)) < len(plain(at)):
+            at, sign = before, sign_before
+        return f"{self.number} {sign} {_number(at)}"
+
+    def _refused(self) -> str:
+        """With a plus sign, SQLite sorts any text after all numbers, as PostgreSQL does NaN."""
+        low, high = map(_number, bounds_of(self._axis.feature.terms))
+        outside = f"+{self.number} NOT BETWEEN {low} AND {high}"
+        if not self._spellings:
+            return outside
+        # The column is text. SQLite would cast a word to 0, and PostgreSQL would stop at it.
+        key, spelt = self._key, _listed(map(_lowered, self._spellings))
+        no_number = f"LTRIM({key}, '0123456789+-.e') <> '' OR LTRIM({key}, '+-.e') = ''"
+        return (
+            f"CASE WHEN {self._stored} IS NULL OR {key} IN {spelt} THEN FALSE "
+            f"WHEN {no_number} THEN TRUE ELSE {outside} END"
+        )
+
+
+def _quotient(axis: Axis, grid: Grid) -> str:
+    """In floating point whatever the columns' types, and summed in the order of `Ratio.of`."""
+    ratio = grid.ratios[axis]
+    numbers = {source.name: _double(_Column(source, grid).number) for source in grid.behind(axis)}
+    terms = [
+        numbers[name] if weight == 1 else f"{_number(weight)} * {numbers[name]}"
+        for name, weight in sorted(ratio.sum.items())
+    ]
+    return f"({' + '.join(terms)}) / NULLIF({numbers[ratio.over]}, 0)"
+
+
+def _block(opening: str, lines: list[str], closing: str) -> str:
+    return "\n".join([opening, indent("\n".join(lines), "  "), closing])
+
+
+def _listed(items: Iterable[str]) -> str:
+    return f"({', '.join(items)})"
+
+
+def _name(axis: Axis) -> str:
+    return '"' + axis.name.replace('"', '""') + '"'
+
+
+def _as_text(axis: Axis) -> str:
+    return f"CAST({_name(axis)} AS TEXT)"
+
+
+def _double(expression: str) -> str:
+    return f"CAST({expression} AS DOUBLE PRECISION)"
+
+
+def _text(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _lowered(text: str) -> str:
+    """Databases differ on the case of letters beyond ASCII, so each lowers those itself."""
+    if text.isascii() or text == text.lower():
+        return _text(text.lower())
+    return f"LOWER({_text(text)})"
+
+
+def _number(number: float) -> str:
+    written = plain(number)
+    decimals = len(written.partition(".")[2])
+    return written if decimals <= EXACT_DECIMALS else _double(f"{number:.18g}")

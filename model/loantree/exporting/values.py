@@ -1,0 +1,54 @@
+"""How a table's values are matched to cells by a system that has none of our parsing."""
+
+import math
+
+from loantree.deciding.cells import Axis
+from loantree.policy.sections import RATIO_SCALE, Ratio
+from loantree.reading.values import BLANKS, fold, numeric_codes
+
+_ROUNDING = Ratio(sum={"quotient": 1}, over="one")
+_BITS = {"true": "1", "false": "0"}
+
+
+def number_codes(axis: Axis) -> dict[float, int]:
+    """The cell of each code that a number column can hold as a number."""
+    return {number: axis.levels[level] for number, level in numeric_codes(axis.levels).items()}
+
+
+def spellings(axis: Axis) -> dict[str, int]:
+    """The cell of each text that is a category, a blank category, or a code that is no number.
+
+    Spaces are left out, and case is to be ignored. Any other text is an unseen category, so a
+    spelling that is not foreseen here is referred.
+    """
+    numeric = numeric_codes(axis.levels).values() if axis.numbers else ()
+    levels = {level: cell for level, cell in axis.levels.items() if level and level not in numeric}
+    taken = set(map(fold, levels))
+    found = {} if axis.numbers else dict.fromkeys(sorted(BLANKS - taken), axis.blank)
+    for level, cell in levels.items():
+        text = level.replace(" ", "")
+        found[text] = cell
+        if text.removeprefix("-").isdecimal():
+            found[f"{text}.0"] = cell  # a column of floats
+        elif text in _BITS and _BITS[text] not in taken:
+            found[_BITS[text]] = found[f"{_BITS[text]}.0"] = cell  # SQLite has no booleans
+        else:
+            found[f"'{text}'"] = cell  # a loader that knows only double quotes leaves these on
+    return found
+
+
+def limit(axis: Axis, cut: float) -> float:
+    """The cut itself, or for a ratio the least quotient that is rounded to `cut` or more.
+
+    Comparing the plain quotient with it spares the other system our rounding.
+    """
+    if not axis.feature.ratio or math.isinf(cut):
+        return cut
+    reach = 2 / RATIO_SCALE + 4 * math.ulp(cut)
+    below, above = cut - reach, cut + reach
+    while below < (middle := (below + above) / 2) < above:
+        if _ROUNDING.of({"quotient": middle, "one": 1.0}) < cut:
+            below = middle
+        else:
+            above = middle
+    return above

@@ -1,0 +1,136 @@
+"""Models and applicants that try an export, and what the library itself answers for them."""
+
+import math
+import random
+from functools import cache
+
+import pandas as pd
+from msgspec.structs import replace
+
+import loantree
+from loantree.deciding import batch
+from loantree.model import Model
+from loantree.reading.tables import read_table
+from tests.loantree.models import BAD, GOOD, ask, build, category, number, random_model
+from tests.public import FILES
+
+ODD_NAME = 'the "kind"; <of> it\'s'
+ODD_LEVELS = ("o'brien", "a'); --", 'say "no" & <go>', "back\\", "Ünï Çode", "100%", "7", "true")
+
+
+def varied_model(seed):
+    """`random_model`, in which some inputs lose their bounds or come from a bureau."""
+    model, draw = random_model(seed), random.Random(seed)
+    inputs = dict(model.policy.inputs)
+    for name in draw.sample("abcd", draw.choice([0, 1, 3])):
+        low = 0.0 if name in "ad" else draw.choice([None, -3.0])  # a divisor must have a minimum
+        inputs[name] = replace(inputs[name], min=low, max=None)
+    for name in draw.sample("abcdk", draw.choice([0, 1, 2])):
+        inputs[name] = replace(inputs[name], source="credit_report")
+    if None in model.inputs["k"].input.levels and draw.random() < 0.3:
+        inputs["k"] = replace(inputs["k"], blank="none given")
+    return Model(replace(model.content, policy=replace(model.policy, inputs=inputs)))
+
+
+def odd_text_model():
+    tree = ask(ODD_NAME, None, GOOD, BAD, ODD_LEVELS[::2])
+    return build(tree, category(ODD_NAME, *ODD_LEVELS))
+
+
+def worded_code_model():
+    """A number column that also holds a word, so that a table stores it as text."""
+    tree = ask("rate", 5.0, ask("share", 0.5, GOOD, BAD), BAD, ("Exempt",))
+    return build(
+        tree,
+        number("rate", levels=("Exempt", "-9", None)),
+        number("cap"),
+        number("share", levels=(None,)),
+        ratios={"share": {"sum": {"rate": 1}, "over": "cap"}},
+        inputs={"cap": {"min": 0}},
+    )
+
+
+def ratio_model(cut):
+    ratios = {"share": {"sum": {"debt": 1, "loan": 0.03}, "over": "income"}}
+    inputs = map(number, ("debt", "loan", "income", "share"))
+    tree = ask("share", cut, GOOD, BAD)
+    return build(tree, *inputs, ratios=ratios, inputs={"income": {"min": 0}})
+
+
+def ratio_applicants(cut):
+    """Quotients on both sides of where rounding to nine decimals changes."""
+    edge = cut - 5e-10
+    debts = [cut, edge, *(edge + steps * math.ulp(edge) for steps in range(-4, 5))]
+    return pd.DataFrame({"debt": debts, "loan": 0.0, "income": 1.0})
+
+
+def trying_values(model, name):
+    """Each cut with its neighbours, and each level."""
+    axis = model.grid.axes[name]
+    levels = list(filter(None, axis.levels))
+    if not axis.numbers:
+        return [*levels, *levels, *(f" {level.upper()}" for level in levels), "N/A", "", "novel"]
+    # Neither database divides by a subnormal number without overflow.
+    cuts = [cut for cut in axis.cuts if not 0 < abs(cut) < 1e-300]
+    beside = [
+        math.nextafter(cut, end) if cut else math.copysign(1e-9, end)
+        for cut in cuts
+        for end in (-math.inf, math.inf)
+    ]
+    return [*cuts, *beside, *map(float, levels), 2e15]
+
+
+def random_applicants(model, seed, rows):
+    draw = random.Random(seed)
+
+    def column(name):
+        input, trying = model.inputs[name].input, trying_values(model, name)
+        usual = input.percentiles[::20] + (1.0, 2.0) if input.percentiles else input.levels
+        kinds = draw.choices([usual, trying, [None]], [6, 2, 2], k=rows)
+        return pd.Series([draw.choice(kind) for kind in kinds], dtype=_dtype(input))
+
+    return pd.DataFrame({name: column(name) for name in model.inputs})
+
+
+def with_every_threshold(model, frame):
+    """`frame`, and a row of each leaf with each input in turn set to each trying value."""
+    leaves = pd.Series([ending and id(ending.at) for ending in _endings(model, frame)])
+    examples = frame[~leaves.duplicated().to_numpy()]
+    moved = [
+        examples.assign(**{name: value})
+        for name in model.inputs
+        for value in [*trying_values(model, name), None]
+    ]
+    types = {name: _dtype(feature.input) for name, feature in model.inputs.items()}
+    return pd.concat([part.astype(types) for part in [frame, *moved]], ignore_index=True)
+
+
+@cache
+def credit_set(folder, name):
+    """A model, and its file's rows as a plain loader reads them, with every threshold added."""
+    path = folder / name
+    model = loantree.train(path, **FILES[name], cutoff=0.8 if "gmsc" in name else 0.6)
+    inputs = dict(model.policy.inputs)
+    for bureau in list(model.inputs)[::3]:
+        inputs[bureau] = replace(model.policy.terms(bureau), source="credit_report")
+    model = Model(replace(model.content, policy=replace(model.policy, inputs=inputs)))
+    frame = pd.read_csv(path, usecols=list(model.inputs))
+    assert decisions(model, frame) == decisions(model, read_table(path).frame)
+    return model, with_every_threshold(model, frame)
+
+
+def decisions(model, frame):
+    """None for a row that is refused."""
+    return [ending and ending.decision for ending in _endings(model, frame)]
+
+
+def _endings(model, frame):
+    """The walk behind `Model.score`, without the cost of wording and reasons."""
+    cells, errors = batch.read_frame(model.grid, frame)
+    applicants, which = batch.distinct(cells, len(frame))
+    endings = list(map(model.walker.ending, applicants))
+    return [None if row in errors else endings[at] for row, at in enumerate(which.tolist())]
+
+
+def _dtype(input):
+    return "float64" if input.kind == "number" else "str"

@@ -1,0 +1,75 @@
+"""The export is run by JPMML-Evaluator, in a Java machine inside a process of its own."""
+
+import multiprocessing
+import os
+import shutil
+from concurrent.futures import ProcessPoolExecutor
+
+import pandas as pd
+import pytest
+
+from loantree.errors import ModelError
+from loantree.exporting import to_pmml
+from tests.loantree.exporting import cases, jpmml
+from tests.loantree.models import BAD, GOOD, ask, build, category, number
+from tests.public import CREDIT_SETS
+
+
+@pytest.fixture(scope="module")
+def check():
+    """Asserts our probability and our decision on every row, and returns the decisions."""
+    if not shutil.which("java"):
+        pytest.skip("the PMML evaluator needs Java")
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+
+        def check(model, frame):
+            found = process.submit(jpmml.evaluate, to_pmml(model), frame).result()
+            assert found["decision"] == cases.decisions(model, frame)
+            assert found["probability"] == model.probabilities(frame).tolist()
+            return found["decision"]
+
+        yield check
+
+
+def test_random_models_give_our_probability_and_our_decision_of_every_kind(check):
+    seen = set()
+    for seed in range(int(os.environ.get("LOANTREE_TEST_WORLDS", "30"))):
+        model = cases.varied_model(seed)
+        seen.update(check(model, cases.random_applicants(model, seed, 500)))
+    assert seen == {"approved", "declined", "referred", "incomplete", None}
+
+
+def test_the_sample_book_gets_our_answer_at_and_beside_every_threshold(check, book_model):
+    frame = cases.with_every_threshold(book_model, cases.random_applicants(book_model, 0, 1000))
+    assert "approved" in check(book_model, frame)
+
+
+@pytest.mark.parametrize("name", CREDIT_SETS)
+def test_every_row_and_threshold_of_a_credit_set_gets_our_answer(check, public_data, name):
+    assert {"approved", "declined"} <= set(check(*cases.credit_set(public_data, name)))
+
+
+@pytest.mark.parametrize("cut", [0.3, 12.3456789])
+def test_a_ratio_is_rounded_as_we_round_it(check, cut):
+    found = check(cases.ratio_model(cut), cases.ratio_applicants(cut))
+    assert set(found[2:]) == {"approved", "declined"}
+
+
+def test_names_and_categories_stay_text(check):
+    frame = pd.DataFrame({cases.ODD_NAME: [*cases.ODD_LEVELS, "O'BRIEN ", "o'brien'", None]})
+    assert check(cases.odd_text_model(), frame)[-3:] == ["approved", "referred", "incomplete"]
+
+
+def test_a_number_column_can_hold_a_code_in_words(check):
+    frame = pd.DataFrame({"rate": ["1", "Exempt", "-9", "4.5", "5", "1e3", None], "cap": 8.0})
+    assert check(cases.worded_code_model(), frame)[0] == "approved"
+
+
+def test_an_input_named_as_an_output_is_refused():
+    with pytest.raises(ModelError, match=r"'probability'.*rename"):
+        to_pmml(build(ask("probability", 5.0, GOOD, BAD), number("probability")))
+
+
+def test_a_category_that_xml_cannot_hold_is_refused():
+    with pytest.raises(ModelError, match="of 'k', because XML"):
+        to_pmml(build(ask("k", None, GOOD, BAD, ("a",)), category("k", "a", "b\uffff")))

@@ -1,0 +1,158 @@
+import os
+import random
+import sqlite3
+from contextlib import closing
+
+import pandas as pd
+import pytest
+
+from loantree.errors import ModelError
+from loantree.exporting import to_sql
+from tests.loantree.exporting import cases
+from tests.loantree.models import BAD, GOOD, ask, build, category, number
+from tests.public import CREDIT_SETS
+
+TYPES = {"f": "DOUBLE PRECISION", "i": "INTEGER", "b": "BOOLEAN", "O": "TEXT"}
+WORLDS = int(os.environ.get("LOANTREE_TEST_WORLDS", "60"))
+
+
+def connect(database):
+    if database == "sqlite":
+        return sqlite3.connect(":memory:")
+    if not (address := os.environ.get("LOANTREE_TEST_DATABASE_URL")):
+        pytest.skip("set LOANTREE_TEST_DATABASE_URL to test on PostgreSQL")
+    import psycopg
+    from sqlalchemy import make_url
+
+    url = make_url(address).set(drivername="postgresql").render_as_string(False)
+    return psycopg.connect(url, autocommit=True, options="-c jit=off")
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def run(request):
+    """Loads a frame into a table, and gives each row's value of the exported expression."""
+    with closing(connect(request.param)) as connection:
+
+        def run(model, frame, **types):
+            columns = [
+                '"{}" {}'.format(name.replace('"', '""'), types.get(name, TYPES[column.dtype.kind]))
+                for name, column in frame.items()
+            ]
+            connection.execute("DROP TABLE IF EXISTS exported_book")
+            connection.execute(f"CREATE TEMP TABLE exported_book (place INT, {', '.join(columns)})")
+            rows = frame.astype(object).where(frame.notna(), None).itertuples(name=None)
+            if request.param == "sqlite":
+                marks = ", ?" * len(columns)
+                connection.executemany(f"INSERT INTO exported_book VALUES (?{marks})", rows)
+            else:
+                with connection.cursor().copy("COPY exported_book FROM STDIN") as copy:
+                    for row in rows:
+                        copy.write_row(row)
+            query = f"SELECT {to_sql(model)} FROM exported_book ORDER BY place"
+            return [decision for (decision,) in connection.execute(query)]
+
+        yield run
+
+
+def test_random_models_give_our_decision_of_every_kind(run):
+    seen = set()
+    for seed in range(WORLDS):
+        model = cases.varied_model(seed)
+        frame = cases.random_applicants(model, seed, 1500)
+        expected = cases.decisions(model, frame)
+        assert run(model, frame) == expected, seed
+        seen.update(expected)
+    assert seen == {"approved", "declined", "referred", "incomplete", None}
+
+
+def test_the_sample_book_gets_our_decision_at_and_beside_every_threshold(run, book_model):
+    frame = cases.with_every_threshold(book_model, cases.random_applicants(book_model, 0, 3000))
+    assert run(book_model, frame) == cases.decisions(book_model, frame)
+
+
+@pytest.mark.parametrize("name", CREDIT_SETS)
+def test_every_row_and_threshold_of_a_credit_set_gets_our_decision(run, public_data, name):
+    model, frame = cases.credit_set(public_data, name)
+    assert run(model, frame) == cases.decisions(model, frame)
+
+
+@pytest.mark.parametrize("cut", [0.3, 0.43, 1.0, 12.3456789, 99.5])
+def test_a_ratio_is_rounded_as_we_round_it(run, cut):
+    model, frame = cases.ratio_model(cut), cases.ratio_applicants(cut)
+    expected = cases.decisions(model, frame)
+    assert run(model, frame) == expected
+    assert set(expected[2:]) == {"approved", "declined"}
+
+
+@pytest.mark.parametrize("type", ["INTEGER", "NUMERIC"])
+def test_whole_numbers_are_not_divided_as_whole_numbers(run, type):
+    frame = pd.DataFrame({"debt": [1, 2, 3, 1], "loan": 0, "income": [4, 4, 10, 0]})
+    found = run(cases.ratio_model(0.3), frame, **dict.fromkeys(frame, type))
+    assert found == ["approved", "declined", "declined", "incomplete"]
+
+
+def test_a_value_equal_to_a_threshold_of_many_digits_goes_right(run):
+    draw = random.Random(0)
+    # SQLite 3.40 reads the first of these one bit too high.
+    for cut in [0.002877, *(round(draw.uniform(0, 99), draw.randint(3, 16)) for _ in range(30))]:
+        model = build(ask("x", cut, BAD, GOOD), number("x"))
+        frame = pd.DataFrame({"x": cases.trying_values(model, "x")})
+        assert run(model, frame) == cases.decisions(model, frame)
+
+
+def test_names_and_categories_stay_text(run):
+    model = cases.odd_text_model()
+    values = [*cases.ODD_LEVELS, "O'BRIEN ", "'o'brien'", "o'brien'", "7.0", "x" * 201, None]
+    frame = pd.DataFrame({cases.ODD_NAME: values})
+    assert run(model, frame) == cases.decisions(model, frame)
+
+
+@pytest.mark.parametrize("values", [[1, 2], [1.0, 2.0], [True, False]])
+def test_categories_can_be_stored_as_numbers_or_booleans(run, values):
+    levels = ("true", "false") if values[0] is True else ("1", "2")
+    model = build(ask("k", None, GOOD, BAD, levels[:1]), category("k", *levels))
+    assert run(model, pd.DataFrame({"k": values})) == ["approved", "declined"]
+
+
+def test_a_number_column_can_hold_a_code_in_words(run):
+    model = cases.worded_code_model()
+    rates = ["Exempt", "exempt", "-9", "-9.0", "1", "4.5", "5", "1e3", "word", None]
+    frame = pd.DataFrame({"rate": rates, "cap": 8.0})
+    assert run(model, frame) == cases.decisions(model, frame)
+
+
+@pytest.mark.parametrize("type", ["REAL", "TEXT"])
+def test_text_among_numbers_gets_no_decision_from_sqlite(type):
+    expression = to_sql(build(ask("x", 5.0, GOOD, BAD), number("x")))
+    with closing(connect("sqlite")) as connection:
+        connection.execute(f"CREATE TABLE book (x {type})")
+        connection.execute("INSERT INTO book VALUES ('$1,200'), (''), ('n/a')")
+        assert connection.execute(f"SELECT {expression} FROM book").fetchall() == [(None,)] * 3
+
+
+def test_a_tree_of_one_leaf_is_still_a_case_expression(run):
+    assert run(build(GOOD), pd.DataFrame({"x": [1.0]})) == ["approved"]
+
+
+@pytest.mark.parametrize("shape", ["deepest", "widest"])
+def test_the_largest_trees_run_and_stay_in_proportion(run, shape):
+    names = [f"x{at}" for at in range(32 if shape == "deepest" else 10)]
+    draw = random.Random(0)
+
+    def grow(depth):
+        if depth == len(names):
+            return draw.choice([GOOD, BAD])
+        other = grow(depth + 1 if shape == "widest" else len(names))
+        return ask(names[depth], 50.0 if shape == "widest" else 1.0, other, grow(depth + 1))
+
+    inputs = [number(name, levels=(None,)) for name in names]
+    model = build(grow(0), *inputs, inputs={"x1": {"source": "credit_report"}})
+    frame = cases.random_applicants(model, 0, 100).clip(0, 1000)
+    assert run(model, frame) == cases.decisions(model, frame)
+    assert len(to_sql(model)) < 2000 * model.n_leaves
+
+
+def test_names_that_postgresql_cannot_tell_apart_are_refused():
+    first, second = "x" * 63 + "a", "x" * 63 + "b"
+    with pytest.raises(ModelError, match=f"{first}.*{second}.*rename"):
+        to_sql(build(ask(first, 5.0, GOOD, BAD), number(first), number(second)))
