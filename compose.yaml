@@ -6,8 +6,7 @@
 services:
   loantree:
     build: .
-    entrypoint: [loantree]
-    command: [serve, /model.json, --host, 0.0.0.0, --port, "8000"]
+    command: [serve, /model.json]
     environment:
       LOANTREE_DATABASE_URL: postgresql://loantree:${POSTGRES_PASSWORD:?choose a password}@postgres/loantree
     volumes:

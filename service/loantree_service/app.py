@@ -9,6 +9,7 @@ from flask import Blueprint, Flask
 import loantree_service
 from loantree_service import api
 from loantree_service.api import problems
+from loantree_service.api.routing import PathPart
 from loantree_service.api.telemetry import Telemetry
 from loantree_service.wiring import Services
 
@@ -17,6 +18,7 @@ def create_app(services: Services) -> Flask:
     """Routes reach `services` through their `Call`, or as `app.extensions["services"]`."""
     app = Flask(__name__, static_folder=None)
     app.url_map.merge_slashes = False
+    app.url_map.converters["default"] = PathPart
     problems.handle_errors(app)
     telemetry = Telemetry(app.wsgi_app)
     app.wsgi_app = telemetry  # type: ignore[method-assign]

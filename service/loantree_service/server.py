@@ -57,7 +57,16 @@ class _JsonLogger(Logger):  # type: ignore[misc]
         super().setup(cfg)
         for handler in self.error_log.handlers:
             handler.setFormatter(JsonFormatter())
+        self.error_log.addFilter(_without_request_text)
         logging.getLogger().handlers = list(self.error_log.handlers)
+
+
+def _without_request_text(record: logging.LogRecord) -> bool:
+    """gunicorn quotes a request that it cannot handle, which may hold a key or a reference."""
+    for opening in ("Invalid request", "Error handling request"):
+        if str(record.msg).startswith(opening):
+            record.msg, record.args = opening, ()
+    return True
 
 
 class _Server(BaseApplication):  # type: ignore[misc]
@@ -80,6 +89,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
         # or gunicorn would stop altogether.
         app = self._create_app(Services(self._settings, migrate=False))
         app.extensions["telemetry"].keep_flushing()
+        sys.setswitchinterval(0.001)  # a commit must not wait long for the GIL with the lock held
         gc.freeze()  # so that a full collection does not walk every module while requests wait
         return app
 

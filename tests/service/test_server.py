@@ -11,6 +11,8 @@ from contextlib import closing
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from loantree_service.store.backup import back_up
+from loantree_service.store.verification import verify_chain
 from loantree_service.wiring import Services, Settings
 from tests.service.harness import Server, session, wait_until
 from tests.service.lending import APPROVED, DECLINED, request, small_model
@@ -57,6 +59,18 @@ def test_promotions_and_rollbacks_under_load_fail_no_request(services, settings,
     load.assert_recorded_once_each(services)
 
 
+def test_a_backup_taken_under_load_is_whole(services, settings, tmp_path):
+    key = services.keys.create("submitter")
+    with Server(settings) as server, Load([server], key) as load:
+        load.wait_for_more(100)
+        answered = len(load.answers)
+        head, faults = back_up(services.database, tmp_path / "backup.db")
+        load.wait_for_more()
+    assert head.seq > answered
+    assert faults == verify_chain(services.database, head).faults == []
+    assert not load.failures
+
+
 def test_the_log_is_json_with_request_ids_and_nothing_private(served):
     server, key = served
     body = {"applicant": {"income": 5.4321, "years": 1}, "reference": "Ada Private"}
@@ -66,6 +80,9 @@ def test_the_log_is_json_with_request_ids_and_nothing_private(served):
         found = client.get(url, params={"reference": "Ada Private"})
         client.post(url, json={"applicant": {"Ada": "Private"}})
         client.get(f"{server.url}/Ada/Private")
+    with socket.create_connection(("127.0.0.1", server.port)) as careless:
+        careless.sendall(b"GET /v1/decisions?reference=Ms Ada Private HTTP/1.1\r\n\r\n")
+        assert b" 400 " in careless.recv(100)
     assert server.stop() == 0
     lines = [json.loads(line) for line in server.log.splitlines()]
     statuses = {line.get("request_id"): line.get("status") for line in lines}

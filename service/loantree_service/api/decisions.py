@@ -16,7 +16,6 @@ from loantree_service.decisions.deciding import MAX_BATCH, Refusal
 from loantree_service.decisions.validation import parse
 from loantree_service.errors import InvalidRequestError
 from loantree_service.store.recorder import Record
-from loantree_service.store.registry import Live
 
 blueprint = Blueprint("decisions", __name__)
 
@@ -30,6 +29,12 @@ class RecordedDecision(Decision, frozen=True):
     decided_at: datetime
 
 
+_ITEM = {
+    "anyOf": [
+        {"$ref": "#/components/schemas/Application"},
+        {"description": "Anything else gets an `error` in its place."},
+    ]
+}
 # msgspec cannot describe a union of untagged structs.
 _RESULT = {
     "oneOf": [
@@ -58,13 +63,12 @@ class _Batch(msgspec.Struct, forbid_unknown_fields=True):
 _BATCH = msgspec.json.Decoder(_Batch)
 
 
-def _batch_schema(live: Live) -> Schema:
+class BatchSchema(Schema):
+    """Documents `_Batch`."""
+
     applications = fields.List(
-        fields.Nested(application_schema(live)),
-        required=True,
-        validate=validate.Length(1, MAX_BATCH),
+        fields.Raw(metadata=_ITEM), required=True, validate=validate.Length(1, MAX_BATCH)
     )
-    return Schema.from_dict({"applications": applications}, name="Batch")()
 
 
 @route(
@@ -92,7 +96,7 @@ def decide(call: Call) -> Response:
     "POST",
     "/v1/decisions/batch",
     SUBMITTERS,
-    body=_batch_schema,
+    body=BatchSchema(),
     idempotent=True,
     max_bytes=16 * 1024 * 1024,
     answers={200: BatchAnswer},

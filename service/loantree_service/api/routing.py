@@ -4,12 +4,14 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
+from wsgiref.types import WSGIEnvironment
 
 import msgspec
 from flask import Blueprint, Request, Response, current_app, request
 from marshmallow import Schema
 from werkzeug import exceptions
-from werkzeug.datastructures import WWWAuthenticate
+from werkzeug.datastructures import Headers, WWWAuthenticate
+from werkzeug.routing import BaseConverter
 
 from loantree_service.decisions.deciding import MAX_APPLICATION_BYTES
 from loantree_service.decisions.validation import check, parse
@@ -131,7 +133,20 @@ def declared_route(view: object) -> Route | None:
     return getattr(view, "route", None)
 
 
+class PathPart(BaseConverter):
+    """Leaves out `batch`, which is a route of its own and no decision's id."""
+
+    regex = "(?!batch$)[^/]+"
+    part_isolating = True
+
+
+class _JsonResponse(Response):
+    def get_wsgi_headers(self, environ: WSGIEnvironment) -> Headers:
+        """Werkzeug would copy the headers and re-encode `Location`. Ours are final as they are."""
+        return self.headers
+
+
 def json_response(answer: object, status: int = 200) -> Response:
     """`answer` is anything that msgspec writes, or bytes that are JSON already."""
     body = answer if isinstance(answer, bytes) else msgspec.json.encode(answer)
-    return Response(body, status, content_type=JSON)
+    return _JsonResponse(body, status, content_type=JSON)

@@ -1,6 +1,8 @@
 """Deciding applications. No answer leaves here before its record is on disk."""
 
+import threading
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from hashlib import sha256
 from itertools import islice
 from typing import Any, NamedTuple
@@ -26,6 +28,7 @@ from loantree_service.store.registry import Live, Registry
 
 MAX_BATCH = 10_000
 MAX_APPLICATION_BYTES = 256 * 1024
+_LARGE_BATCH = 100
 
 _encode = msgspec.json.Encoder().encode
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
@@ -51,6 +54,7 @@ class Decider:
         self._registry = registry
         self._records = records
         self._recorder = recorder
+        self._large_batch = threading.Lock()
 
     def what_if(self, request: bytes) -> Decision:
         """The live model's answer, with nothing recorded."""
@@ -83,7 +87,10 @@ class Decider:
 
     def decide_batch(self, requests: Sequence[bytes], by: str, token: str | None = None) -> Answers:
         """A decision or a refusal for each request, by one model version and in one commit."""
-        return self._decide_each(self._registry.live(), requests, by, token)
+        # Large batches take turns. They could not run side by side anyway, and one that is
+        # deciding would keep the GIL from one that holds the store's write lock.
+        with self._large_batch if len(requests) >= _LARGE_BATCH else nullcontext():
+            return self._decide_each(self._registry.live(), requests, by, token)
 
     def record_applicants(
         self, model: Model, applicants: Iterable[Mapping[str, Any]], by: str

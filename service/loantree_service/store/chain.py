@@ -72,6 +72,7 @@ class Commit:
         return self._head.seq + len(self._digests)
 
     def add(self, table: Table, rows: Iterable[Values], digests: Iterable[bytes]) -> None:
+        """`digests` has the `digest` of each row, in order."""
         numbered = [(seq, *row) for seq, row in enumerate(rows, self.seq + 1)]
         self.transaction.insert(table, numbered)
         self._digests += digests

@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
+from loantree_service.errors import UnavailableError
+
 T = TypeVar("T")
 MAX_AGE = 0.1
 
@@ -15,7 +17,8 @@ class Recent(Generic[T]):
     def __init__(self, read: Callable[[], T]) -> None:
         self._read = read
         self._lock = threading.Lock()
-        self._expires = 0.0
+        self._expires = self._failed_at = 0.0
+        self._failure = ""
 
     def get(self) -> T:
         """The value as it was at most `MAX_AGE` seconds before this call."""
@@ -23,10 +26,20 @@ class Recent(Generic[T]):
         if asked >= self._expires:
             with self._lock:
                 if asked >= self._expires:
-                    started = time.monotonic()
-                    self._value = self._read()
-                    self._expires = started + MAX_AGE
+                    self._refresh(asked)
         return self._value
+
+    def _refresh(self, asked: float) -> None:
+        # Those who waited behind a failed read share its fate, rather than time out one by one.
+        if asked < self._failed_at:
+            raise UnavailableError(self._failure)
+        started = time.monotonic()
+        try:
+            self._value = self._read()
+        except UnavailableError as error:
+            self._failed_at, self._failure = time.monotonic(), str(error)
+            raise
+        self._expires = started + MAX_AGE
 
 
 def wait_for_readers() -> None:

@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 from tests.service.harness import Server
-from tests.service.lending import EVERY_OUTCOME, decide
+from tests.service.lending import DECLINED, decide
 
 # No schema can say that `supersedes` must name a real decision, or that a string must spell a
 # number, so some requests that fit it are rightly refused.
@@ -12,13 +12,13 @@ CONFIG = """
 expected-statuses = ["2xx", "404", "409", "422"]
 [generation]
 database = "none"
+[parameters]
+"path.id" = "{id}"
 """
 
 
 def test_schemathesis_finds_no_500_and_no_mismatch(services, settings, tmp_path):
-    for applicant in EVERY_OUTCOME:
-        decide(services, applicant)
-    (tmp_path / "schemathesis.toml").write_text(CONFIG)
+    (tmp_path / "schemathesis.toml").write_text(CONFIG.format(id=decide(services, DECLINED)))
     key = services.keys.create("admin")
     examples = os.environ.get("LOANTREE_FUZZ_EXAMPLES", "10")
     with Server(settings, workers=1) as server:
