@@ -1,0 +1,104 @@
+"""The search: a plain rule if the data are one, else the small tree nearest to a teacher."""
+
+from collections.abc import Callable, Mapping
+from math import ceil, sqrt
+
+import numpy as np
+from numpy.typing import NDArray
+
+from loantree.column import Column, Flags
+from loantree.growing.binning import DIRECTION, Layout
+from loantree.growing.cart import grow_cart
+from loantree.growing.directions import clear_directions
+from loantree.growing.histogram import UNIT, Rows, all_rows
+from loantree.growing.limits import FEW_ROWS, LEAVES, LONG_JOB, MOST_DEPTH, Limits
+from loantree.growing.lookahead import MOST_ROWS, Lookahead
+from loantree.growing.questions import Asker
+from loantree.growing.rule import broken_by, find_rule, suffices
+from loantree.growing.sketch import COLUMN, MASK, Sketch, end_of, means
+from loantree.growing.study import Study, study_of
+from loantree.growing.teacher import Lesson, teach
+from loantree.tree import Node, Split
+
+TRUST = 300
+"""In a leaf's probability, the teacher counts as this many real rows."""
+
+LEAST_GAIN = 0.05
+"""The AUC that a leaf must add, times the number of rows with the rarer outcome."""
+
+
+def grow_search(
+    columns: Mapping[str, Column],
+    good: Flags,
+    keys: NDArray[np.uint64],
+    declared: Mapping[str, int],
+    limits: Limits,
+    progress: Callable[[str], None],
+) -> tuple[Node, dict[str, int]]:
+    """The tree before pooling, and each column's direction."""
+    say = progress if len(good) >= LONG_JOB else lambda _: None
+    greedy = grow_cart(columns, good, declared, Limits(LEAVES, MOST_DEPTH, 1, True), progress)
+    study = study_of(columns, good, keys, declared, greedy)
+    within = _scaled(limits, min(MOST_ROWS / len(good), 1))
+
+    say("Looking for a plain rule.")
+    rule = find_rule(study, within)
+    layout = study.layout.copy()
+    inferred = zip(columns, clear_directions(study, rule), strict=True)
+    layout[:, DIRECTION] = [declared.get(name, direction) for name, direction in inferred]
+
+    say("Fitting the teacher.")
+    lesson = teach(study.cells, study.good, layout)
+    if suffices(rule, study, lesson.unseen):
+        nodes, trust = rule, 0
+        broken = broken_by(rule, layout)
+        layout[broken] = study.layout[broken]  # Only declared directions may bend a rule.
+    else:
+        say(f"Searching for the best tree of up to {limits.leaves} leaves.")
+        nodes, trust = _student(lesson, study.good, layout, within), TRUST
+    tree = _on_real_rows(nodes, trust, study, Asker(columns), good, limits.rows)
+    return tree, dict(zip(columns, layout[:, DIRECTION].tolist(), strict=True))
+
+
+def _scaled(limits: Limits, share: float) -> Limits:
+    """The limits for a sample, with a margin so that the whole table will meet them."""
+    if share == 1:
+        return limits
+    rows = limits.rows * share
+    return limits._replace(rows=max(ceil(rows + 3 * sqrt(rows)), min(limits.rows, FEW_ROWS)))
+
+
+def _student(lesson: Lesson, good: Flags, layout: Layout, limits: Limits) -> Sketch:
+    """The tree with the highest AUC, were the teacher's chances true.
+
+    AUC rewards a leaf for its rank, so the slope of the curve of worth is the rank of a chance.
+    A little squared error is mixed in, for the sake of the thin tails.
+    """
+    marks = np.linspace(0, 1, 17)
+    chances = np.arange(UNIT + 2) / UNIT
+    ranks = np.interp(chances, np.quantile(lesson.chances[: len(good)], marks), marks)
+    curve = np.cumsum(ranks + 0.05 * chances) / UNIT
+    rate, rows = good.mean(), min(len(lesson.chances), MOST_ROWS)
+    price = LEAST_GAIN * max(rate, 1 - rate) * rows / len(good)
+    search = Lookahead(lesson.cells, layout, lesson.chances, len(good), curve, limits)
+    return search.best(price, sweeps=1 + (len(good) > 2_000) + (len(good) > 10_000))
+
+
+def _on_real_rows(
+    nodes: Sketch, trust: int, study: Study, asker: Asker, good: Flags, least: int
+) -> Node:
+    """Word each question, and count each node, against all the real rows."""
+    taught = means(nodes)
+
+    def build(node: int, rows: Rows) -> Node:
+        count = int(np.count_nonzero(good.take(rows)))
+        if mask := int(nodes[node, MASK]):
+            column = nodes[node, COLUMN]
+            question, left, right, swapped = asker.ask(column, *study.sides(column, mask), rows)
+            if min(len(left), len(right)) >= least:
+                first, second = (node + 1, end_of(nodes, node + 1))[:: -1 if swapped else 1]
+                split = Split(question, build(first, left), build(second, right))
+                return Node(len(rows), count, count / len(rows), split)
+        return Node(len(rows), count, (count + trust * float(taught[node])) / (len(rows) + trust))
+
+    return build(0, all_rows(len(good)))
