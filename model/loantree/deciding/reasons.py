@@ -2,63 +2,82 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
 
 from loantree.deciding.cells import Axis, single_cells
-from loantree.deciding.regions import Box, Gate, Regions
+from loantree.deciding.regions import Box, Fork, Gate, Regions
 from loantree.decision import Reason, Side
 
 USUAL_MOST = 4
 
 
-def find_reasons(regions: Regions, applicant: int, probability: float) -> list[Reason]:
-    """Ranked reasons, without the applicant's values. `probability` is the applicant's own."""
-    given = applicant & ~regions.grid.unknown
-    ways: dict[int, list[Box]] = defaultdict(list)
-    for box in regions.approving:
-        if not box.needs & ~applicant:
-            ways[given & box.excluded].append(box)
+class Reasoner:
+    def __init__(self, regions: Regions) -> None:
+        self._regions, self._grid = regions, regions.grid
+        self._rank = cache(lambda cell: (round(points(regions.root, cell), 12), cell))
+        self._missed = cache(lambda cell, box: _missed(regions.grid.owner(cell), cell, box))
+        self._cuts_away = cache(lambda cell, box: _cuts_away(regions.grid.owner(cell), cell, box))
 
-    shortfall: dict[int, float] = defaultdict(float)
-    for way, boxes in ways.items():
-        lost = sum([box.node.rows * (box.node.probability - probability) for box in boxes])
-        for cell in single_cells(way):
-            shortfall[cell] += lost / way.bit_count()
+    def reasons(self, applicant: int) -> list[Reason]:
+        """Ranked, and without the applicant's own values."""
+        regions, given = self._regions, applicant & ~self._grid.unknown
+        ways: dict[int, list[Box]] = defaultdict(list)
+        for box in regions.approving:
+            if not (box.needs and box.needs & ~applicant):
+                ways[given & box.excluded].append(box)
+        smallest, true = _smallest(ways)
+        ranked = sorted(single_cells(true & ~regions.fires), key=self._rank)
 
+        def best_way_with(cell: int) -> int:
+            options = [way for way in smallest if way & cell]
+            if len(options) == 1:
+                return options[0]
+            return min(options, key=lambda way: (way.bit_count(), [not way & c for c in ranked]))
+
+        found = [_knocked_out(gate, applicant) for gate in regions.gates if applicant & gate.fires]
+        whole = best_way_with(ranked[0]) if ranked else 0
+        for cell in sorted(ranked, key=lambda cell: not cell & whole):
+            if not cell & whole and len(found) >= USUAL_MOST:
+                break
+            way = whole if cell & whole else best_way_with(cell)
+            found.append(self._missed(cell, self._nearest(ways[way], way)))
+        return found
+
+    def _nearest(self, boxes: list[Box], way: int) -> Box:
+        """The box that is the fewest cuts away, so that the limits quoted are the mildest."""
+        if len(boxes) == 1:
+            return boxes[0]
+        cells = list(single_cells(way))
+        return min(boxes, key=lambda box: sum([self._cuts_away(cell, box) for cell in cells]))
+
+
+def points(at: Fork | Box, cell: int) -> float:
+    """The mean probability if everyone were in `cell`, and otherwise split as training rows did."""
+    if isinstance(at, Box):
+        return at.node.probability
+    if cell & (at.left_cells | at.right_cells):
+        return points(at.left if cell & at.left_cells else at.right, cell)
+    return sum(points(side, cell) * side.node.rows for side in (at.left, at.right)) / at.node.rows
+
+
+def _smallest(ways: Iterable[int]) -> tuple[list[int], int]:
+    """The sets that hold no other, and all that is in them."""
     smallest: list[int] = []
-    true = 0
+    union = 0
     for way in sorted(ways, key=int.bit_count):
-        if not any(smaller & way == smaller for smaller in smallest):
+        for smaller in smallest:
+            if smaller & way == smaller:
+                break
+        else:
             smallest.append(way)
-            true |= way
-    ranked = sorted(single_cells(true & ~regions.fires), key=lambda cell: -shortfall[cell])
-    smallest.sort(key=lambda way: (way.bit_count(), [not way & cell for cell in ranked]))
-
-    reasons = [_knocked_out(gate, applicant) for gate in regions.gates if applicant & gate.fires]
-    whole = next((way for way in smallest if ranked and way & ranked[0]), 0)
-    for cell in sorted(ranked, key=lambda cell: not cell & whole):
-        if not cell & whole and len(reasons) >= USUAL_MOST:
-            break
-        way = whole if cell & whole else next(way for way in smallest if way & cell)
-        reasons.append(_missed(regions.grid.owner(cell), cell, _nearest(regions, ways[way], way)))
-    return reasons
+            union |= way
+    return smallest, union
 
 
-def _nearest(regions: Regions, boxes: list[Box], way: int) -> Box:
-    """The box that is the fewest cuts away, so that the limits quoted are the mildest."""
-    if len(boxes) == 1:
-        return boxes[0]
-
-    def cuts_away(box: Box) -> int:
-        total = 0
-        for cell in single_cells(way):
-            axis = regions.grid.owner(cell)
-            room = axis.numbers & ~box.excluded
-            if cell & axis.numbers:
-                gaps = (abs(one.bit_length() - cell.bit_length()) for one in single_cells(room))
-                total += min(gaps, default=axis.size)
-        return total
-
-    return min(boxes, key=cuts_away)
+def _cuts_away(axis: Axis, cell: int, box: Box) -> int:
+    room = single_cells(axis.numbers & ~box.excluded if cell & axis.numbers else 0)
+    return min((abs(one.bit_length() - cell.bit_length()) for one in room), default=axis.size)
 
 
 def _missed(axis: Axis, cell: int, box: Box) -> Reason:

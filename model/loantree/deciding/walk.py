@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from loantree.deciding.blanks import blanks_that_matter, inputs_to_supply
-from loantree.deciding.reasons import find_reasons
+from loantree.deciding.reasons import Reasoner
 from loantree.deciding.regions import Box, Fork, Regions
 from loantree.deciding.steps import Answer, explanation, fork_answer, gate_answer
 from loantree.decision import Leaf, Reason, Referral, Verdict
@@ -38,6 +38,7 @@ class Finding(NamedTuple):
 class Walker:
     def __init__(self, regions: Regions) -> None:
         self.regions = regions
+        self._reasoner = Reasoner(regions)
         self.find = lru_cache(maxsize=REMEMBERED)(self._find)
         self._fork_answer = lru_cache(maxsize=REMEMBERED)(fork_answer)
         self._gate_answer = lru_cache(maxsize=REMEMBERED)(gate_answer)
@@ -52,15 +53,14 @@ class Walker:
         decision, at, missing, referral = self._walk(applicant, forks)
         path = [self._gate_answer(gate, applicant & gate.axis.all) for gate in regions.gates]
         path += [self._fork_answer(fork, applicant & fork.axis.all) for fork in forks]
-        probability = at.node.probability if at else None
         explained = decision == "declined" or referral == "grey_band"
         return Finding(
             decision,
-            probability,
+            at.node.probability if at else None,
             explanation([answer.text for answer in path], decision),
             path,
             at.leaf if isinstance(at, Box) else None,
-            find_reasons(regions, applicant, probability or 0.0) if explained else (),
+            self._reasoner.reasons(applicant) if explained else (),
             missing,
             referral,
         )

@@ -35,7 +35,7 @@ def test_five_reasons_are_given_when_approval_takes_all_five():
     assert named(build(tree, *map(number, "abcde")), **dict.fromkeys("abcde", 1)) == list("abcde")
 
 
-def test_the_input_that_keeps_one_from_more_approved_applicants_ranks_first():
+def test_the_input_whose_points_fall_furthest_short_ranks_first():
     tree = ask("b", 50.0, ask("a", 50.0, BAD, GOOD), Node(500, 450, 0.9))
     assert named(build(tree, number("a"), number("b")), a=1, b=1) == ["b", "a"]
 
