@@ -19,12 +19,12 @@ _NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 class Canvas:
-    """`title` and `description` are what a screen reader says in place of the picture."""
+    """A screen reader says the title and the description in place of the picture."""
 
-    def __init__(self, title: str, description: str) -> None:
+    def __init__(self, title: str) -> None:
         self._root = Element("svg", xmlns="http://www.w3.org/2000/svg", role="img")
         self.add("title", title)
-        self.add("desc", description)
+        self._description = self.add("desc")
         self.add("rect", width="100%", height="100%", fill="#fff")
 
     def add(self, tag: str, text: str = "", /, **attributes: float | str) -> Element:
@@ -46,7 +46,8 @@ class Canvas:
             child(tile, "rect", width=1, height=8, fill=ink, opacity=0.2)
         return f"url(#{name})"
 
-    def finish(self, width: float, height: float) -> str:
+    def finish(self, width: float, height: float, description: str) -> str:
+        self._description.text = _NOT_XML.sub(" ", description)
         self._root.attrib |= _spelt(
             width=width,
             height=height,

@@ -42,10 +42,7 @@ def regions_svg(
     dots = dots[:: math.ceil(len(dots) / MOST_DOTS) or 1]
     ringed = _place(inputs, applicant) if applicant else None
     across, up = (_scale(model, one, ringed and ringed[at]) for at, one in enumerate(inputs))
-    canvas = Canvas(
-        f"Decisions by {inputs[0].label} and {inputs[1].label}",
-        f"{len(dots):,} applicants drawn over these regions. {model.rules_text()}",
-    )
+    canvas = Canvas(f"Decisions by {inputs[0].label} and {inputs[1].label}")
     frame = Frame(canvas, across, up, WIDTH, 320)
     verdicts = _paint_regions(model, inputs, (across, up), frame)
     for place, good in dots:
@@ -53,7 +50,9 @@ def regions_svg(
     if ringed:
         _ring(canvas, *frame.at(*ringed))
     outcomes = {good for _, good in dots}
-    return canvas.finish(WIDTH, _legend(model, canvas, frame.draw(), verdicts, outcomes, ringed))
+    height = _legend(model, canvas, frame.draw(), verdicts, outcomes, ringed)
+    description = f"{len(dots):,} applicants drawn over these regions. {model.rules_text()}"
+    return canvas.finish(WIDTH, height, description)
 
 
 def _place(
@@ -91,7 +90,7 @@ def _paint_regions(
     for (x0, x1), (y0, y1) in product(*spans):
         cells = model.grid.locate({inputs[0].name: float(x0), inputs[1].name: float(y0)})
         (left, bottom), (right, top) = frame.at(x0, y0), frame.at(x1, y1)
-        verdict = model.walker.ending(cells).decision
+        verdict: str = model.walker.ending(cells).decision
         shapes[verdict] = shapes.get(verdict, "") + _box(left, top, right, bottom)
     for verdict, shape in shapes.items():
         _fill(frame.canvas, verdict, shape)

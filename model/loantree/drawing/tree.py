@@ -4,6 +4,11 @@ It grows downwards only, so text keeps its size at any number of leaves, where a
 the top doubles in width with each question.
 """
 
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+
 from loantree.decision import Decision
 from loantree.drawing.canvas import COLOURS, LIT, MUTED, RULE, Canvas, child, text_width, wrap
 from loantree.drawing.outline import Row, outline
@@ -23,16 +28,29 @@ def tree_svg(model: Model, decision: Decision | None = None, *, narrow: bool = F
 
     The picture is 760 pixels wide, or 360 with `narrow`, and wider only for a very deep tree.
     """
-    rows = outline(model, decision)
+    (whole,) = _sheets(model, outline(model, decision), narrow, math.inf)
+    return whole
+
+
+def tree_pages(model: Model, height: float) -> list[str]:
+    """The same picture in parts of about `height`, so that printing never cuts through a row."""
+    return list(_sheets(model, outline(model, None), False, height))
+
+
+def _sheets(model: Model, rows: list[Row], narrow: bool, height: float) -> Iterator[str]:
     good, _ = good_and_bad(model)
-    description = " ".join(_spoken(row, good) for row in rows)
-    canvas = Canvas(f"Decision tree with {model.n_leaves} leaves", description)
-    sheet = _Sheet(canvas, good, model.tree.rows, max(row.depth for row in rows), narrow)
-    sheet.header()
-    for row in rows:
-        sheet.draw(row)
-    sheet.connect()
-    return canvas.finish(sheet.width, sheet.y + MARGIN)
+    depth, waiting = max(row.depth for row in rows), deque(rows)
+    title = f"Decision tree with {model.n_leaves} leaves"
+    while waiting:
+        canvas = Canvas(title if len(waiting) == len(rows) else f"{title}, continued")
+        sheet = _Sheet(canvas, good, model.tree.rows, depth, narrow)
+        spoken: list[str] = []
+        sheet.header()
+        while waiting and (sheet.y < height or not spoken):
+            sheet.draw(row := waiting.popleft())
+            spoken.append(_spoken(row, good))
+        sheet.connect(waiting)
+        yield canvas.finish(sheet.width, sheet.y + MARGIN, " ".join(spoken))
 
 
 class _Sheet:
@@ -78,15 +96,20 @@ class _Sheet:
         if row.leaf is not None:
             card.set("data-leaf", str(row.leaf))
         if row.depth:
-            x, middle = left - self.indent * 0.6, first - 4.5
-            elbow = [(x, self._feet[row.depth - 1]), (x, middle), (left, middle)]
-            self._branches.append((row.lit, elbow))
+            middle = first - 4.5
+            self._branches.append((row.lit, [*self._stem(row.depth, middle), (left, middle)]))
         self._feet[row.depth], self.y = foot, foot + GAP
 
-    def connect(self) -> None:
-        """Lit branches go last, over the grey ones that share their stem."""
+    def connect(self, later: Iterable[Row]) -> None:
+        """Stems run off the sheet towards `later` rows. Lit branches go last, over grey ones."""
+        for depth in set(accumulate((row.depth for row in later), min)) - {0}:
+            self._branches.append((False, self._stem(depth, self.y + MARGIN)))
         for lit, elbow in sorted(self._branches):
             self.canvas.line(*elbow, stroke=LIT if lit else RULE, stroke_width=3 if lit else 1.5)
+
+    def _stem(self, depth: int, end: float) -> list[tuple[float, float]]:
+        x = MARGIN + (depth - 0.6) * self.indent
+        return [(x, self._feet.get(depth - 1, 0)), (x, end)]
 
     def _is_second(self, row: Row) -> bool:
         return not row.depth and bool(self._feet)

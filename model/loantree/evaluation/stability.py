@@ -9,13 +9,13 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from statistics import NormalDist
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
 from loantree.column import Value
 from loantree.deciding.regions import Box
+from loantree.evaluation.intervals import chance_limit
 from loantree.inputs import Feature
 from loantree.model import Model
 
@@ -24,7 +24,6 @@ Status: TypeAlias = Literal["too few", "stable", "watch", "shifted"]
 WATCH, SHIFTED = 0.10, 0.25
 FEWEST = 100
 """Applicants needed before any verdict is given."""
-FALSE_ALARMS = 0.001
 MOST_LEVELS = 10
 
 
@@ -136,11 +135,7 @@ def _drift(feature: str | None, label: str, tallies: list[Tally]) -> Drift:
 def _status(psi: float, bins: int, trained: float, rows: int) -> Status:
     if rows < FEWEST:
         return "too few"
-    # With no shift, the index is about (1/n + 1/m) times a chi-squared variable, whose quantile
-    # is taken by the Wilson-Hilferty formula.
-    freedom = max(bins - 1, 1)
-    spread = 2 / (9 * freedom)
-    quantile = freedom * (1 - spread - NormalDist().inv_cdf(FALSE_ALARMS) * spread**0.5) ** 3
-    if psi < max(WATCH, quantile * (1 / trained + 1 / rows)):
+    # With no shift, the index is about (1/n + 1/m) times a chi-squared variable.
+    if psi < max(WATCH, chance_limit(bins) * (1 / trained + 1 / rows)):
         return "stable"
     return "shifted" if psi > SHIFTED else "watch"

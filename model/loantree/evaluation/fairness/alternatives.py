@@ -1,0 +1,182 @@
+"""A search for trees of about the same accuracy with smaller gaps.
+
+Each tree is what `train` grows under a changed policy: an input or two left out, or fewer leaves.
+The protected columns only judge finished trees, and are never offered to the grower.
+"""
+
+import dataclasses
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from loantree.errors import LoantreeError
+from loantree.evaluation.fairness.audit import Audit
+from loantree.evaluation.fairness.groups import Grouping
+from loantree.evaluation.holdout import training_columns
+from loantree.evaluation.sample import Sample, read_sample
+from loantree.model import Model
+from loantree.policy.sections import Policy
+from loantree.reading.book import Book, read_book
+from loantree.training.fit import Progress, fit
+from loantree.training.folds import out_of_fold
+
+AUC_LOSS = 0.01
+APPROVAL_CHANGE = 0.05
+"""Approving nearly everyone closes any gap, so the approval rate must stay about the same."""
+NARROWER = 0.95
+MOST_INPUTS = 8
+MOST_CANDIDATES = 3
+
+
+class Tree(Struct, frozen=True):
+    """One tree of the search. `auc` is on the same held-out rows for all of them.
+
+    `gap` is the mean of 1 - ratio over the groups with a significant shortfall today, weighted by
+    their rows. `lowest_ratio` is over every judged group, against today's reference groups.
+    """
+
+    change: str
+    version: str
+    leaves: int
+    auc: float
+    approval_rate: float
+    gap: float
+    lowest_ratio: float
+    candidate: bool = False
+
+
+class Search(Struct, frozen=True):
+    """`tried` has the smallest gap first, and is empty when there was no gap to close."""
+
+    current: Tree
+    tried: list[Tree]
+
+
+class _Change(NamedTuple):
+    without: tuple[str, ...] = ()
+    max_leaves: int | None = None
+
+    def __str__(self) -> str:
+        parts = [f"without {', '.join(self.without)}"] * bool(self.without)
+        return "; ".join(parts + [f"at most {self.max_leaves} leaves"] * bool(self.max_leaves))
+
+
+def search(
+    sample: Sample,
+    book: Book,
+    auc: float,
+    groupings: list[Grouping],
+    audits: list[Audit],
+    progress: Progress,
+) -> tuple[Search, list[Model]]:
+    """`auc` is the current settings' own, from `out_of_fold`. Also returns the candidates."""
+    searcher = _Searcher(sample, book, groupings, audits, progress)
+    current = searcher.measure("the model as it is", sample, auc)
+    if not current.gap:
+        return Search(current, []), []
+    protected = tuple(one.column for one in groupings if one.column in book.columns)
+    suspects = [name for name in _suspects(sample.model, audits) if name not in protected]
+    leaves = sample.model.n_leaves
+    first = [_Change((*protected, name)) for name in suspects] + [_Change(protected)] * bool(
+        protected
+    )
+    first += [_Change(protected, most) for most in sorted({leaves * 3 // 4, leaves // 2} - {0, 1})]
+    grown = searcher.grow_all(first)
+    if close := [change for change in grown if _as_good(grown[change][0], current)]:
+        best = min(close, key=lambda change: grown[change][0].gap)
+        more = (name for name in suspects if name not in best.without)
+        grown |= searcher.grow_all([best._replace(without=(*best.without, name)) for name in more])
+
+    tried: list[Tree] = []
+    models: dict[object, Model] = {}
+    for tree, model in sorted(grown.values(), key=lambda pair: pair[0].gap):
+        narrower = tree.gap <= NARROWER * current.gap and tree.lowest_ratio >= current.lowest_ratio
+        room = len(models) < MOST_CANDIDATES and model.tree not in models
+        if chosen := narrower and room and _as_good(tree, current):
+            models[model.tree] = model
+        tried.append(replace(tree, candidate=chosen))
+    return Search(current, tried), list(models.values())
+
+
+def _as_good(tree: Tree, current: Tree) -> bool:
+    moved = abs(tree.approval_rate - current.approval_rate)
+    return tree.auc >= current.auc - AUC_LOSS and moved <= APPROVAL_CHANGE
+
+
+def _suspects(model: Model, audits: list[Audit]) -> list[str]:
+    """What the tree asks about, by its part in the gaps. A knock-out's ratio has to stay."""
+    parts = Counter[str]()
+    for drivers in (drivers for audit in audits for drivers in audit.drivers.values()):
+        for driver in drivers:
+            parts[driver.feature or ""] += round(driver.gap * 1e9)
+    asked = {question.feature for question in model.tree.questions()}
+    asked -= model.policy.ratios.keys() & {rule.input for rule in model.policy.knockouts}
+    return sorted(asked, key=lambda name: (-parts[name], name))[:MOST_INPUTS]
+
+
+@dataclasses.dataclass(frozen=True)
+class _Searcher:
+    sample: Sample
+    book: Book
+    groupings: list[Grouping]
+    audits: list[Audit]
+    progress: Progress
+
+    def grow_all(self, changes: list[_Change]) -> dict[_Change, tuple[Tree, Model]]:
+        grown = {}
+        for change in changes:
+            self.progress(f"Trying a tree: {change}.")
+            try:
+                model, auc = self._grow(change)
+            except LoantreeError as error:
+                self.progress(f"  Skipped: {error}")
+                continue
+            decided = read_sample(model, self.sample.table)
+            grown[change] = self.measure(str(change), decided, auc), model
+        return grown
+
+    def measure(self, change: str, decided: Sample, auc: float) -> Tree:
+        approved = (decided.approved & decided.readable)[self.sample.readable]
+        ratios, weights = [], []
+        for grouping, audit in zip(self.groupings, self.audits, strict=True):
+            rates = {
+                one.group: float(approved[grouping.which == grouping.names.index(one.group)].mean())
+                for one in audit.groups
+                if one.ratio
+            }
+            top = sum(rates[one.group] for one in audit.groups if one.status == "reference")
+            for one in (one for one in audit.groups if one.ratio):
+                ratios.append(rates[one.group] / top if top else 1.0)
+                weights.append(one.rows * (one.group in audit.drivers))
+        gap = np.maximum(1 - np.array(ratios), 0) @ weights / max(sum(weights), 1)
+        model, rate = decided.model, float(approved.mean())
+        lowest = min(ratios, default=1.0)
+        return Tree(change, model.version, model.n_leaves, auc, rate, float(gap), lowest)
+
+    def _grow(self, change: _Change) -> tuple[Model, float]:
+        book, policy = self.book, _changed(self.book.policy, change)
+        own = read_book(training_columns(self.sample), policy, check_leaks=False)
+        model = fit(own).refuse_if_useless()
+        # The current book's keys deal the same folds, so that AUCs differ by the change alone.
+        read = book.columns | book.gates
+        columns, gates = ({name: read[name] for name in part} for part in (own.columns, own.gates))
+        alike = dataclasses.replace(book, policy=own.policy, columns=columns, gates=gates)
+        held_out = out_of_fold(alike).figures()
+        return Model(model.content, held_out), held_out.auc
+
+
+def _changed(policy: Policy, change: _Change) -> Policy:
+    dropped = set(change.without) - policy.ratios.keys()
+    return replace(
+        policy,
+        data=replace(policy.data, drop=tuple(sorted({*policy.data.drop, *dropped}))),
+        tree=replace(policy.tree, max_leaves=change.max_leaves or policy.tree.max_leaves),
+        inputs={
+            name: replace(terms, keep=None) if name in dropped else terms
+            for name, terms in policy.inputs.items()
+        },
+        ratios={name: ratio for name, ratio in policy.ratios.items() if name not in change.without},
+    )

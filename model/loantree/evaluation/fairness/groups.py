@@ -1,0 +1,115 @@
+"""Sorting a file's rows into the groups of each protected column."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from loantree.column import Floats, Integers
+from loantree.evaluation.sample import Sample
+from loantree.inputs import plain
+from loantree.reading.cells import distinct, text_of
+from loantree.reading.learning import commonest_spellings
+from loantree.reading.numbers import parse_number
+from loantree.reading.values import BLANKS, fold, level_of
+from loantree.screening.bases import protected_by_name, protected_by_values
+from loantree.screening.left_out import LeftOut
+from loantree.screening.permits import PROTECTED_AGE
+
+MOST_GROUPS = 20
+OLDEST = 120
+UNSTATED = "not stated"
+YOUNGER, OLDER = f"under {PROTECTED_AGE}", f"{PROTECTED_AGE} and over"
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Row `i` is in the group `names[which[i]]`. Only the sample's readable rows are counted."""
+
+    column: str
+    basis: str
+    names: list[str]
+    which: Integers
+
+
+def groupings(sample: Sample) -> tuple[list[Grouping], list[str]]:
+    """The protected columns that can be compared, and a note on each that cannot."""
+    model, frame = sample.model, sample.table.frame
+    found = []
+    notes = [
+        f"{name} ({finding.basis}) was in the training file, but is not in this one."
+        for name, finding in model.training.left_out.items()
+        if finding.basis and name not in frame
+    ]
+    for name in sorted(set(frame.columns) - {model.policy.outcome.column}):
+        finding = model.training.left_out.get(name) or protected_by_name(name)
+        if not (finding or name not in model.columns or model.policy.terms(name).keep):
+            continue
+        which, spellings = distinct(text_of(frame[name]))
+        which = which[sample.readable]
+        counts = dict(
+            zip(spellings, np.bincount(which, minlength=len(spellings)).tolist(), strict=True)
+        )
+        finding = finding or (protected_by_values(counts) if len(counts) <= MOST_GROUPS else None)
+        if not (finding and finding.basis):
+            continue
+        labels = _labels(counts, finding, which)
+        names, places = np.unique(np.array(labels or [], dtype=object), return_inverse=True)
+        if labels and len(set(names) - {UNSTATED}) > 1:
+            found.append(Grouping(name, finding.basis, names.tolist(), places[which]))
+        else:
+            why = "fewer than two groups" if labels else "too many values: group them in the file"
+            notes.append(f"{name} ({finding.basis}) is not compared, as it has {why}.")
+    return found, notes
+
+
+def _labels(counts: dict[str, int], finding: LeftOut, which: Integers) -> list[str] | None:
+    """The group of each spelling."""
+    if finding.basis == "age" and _holds_ages(counts):
+        return [_age_group(spelling) for spelling in counts]
+    chosen = commonest_spellings(list(counts.items()))
+    labels = [UNSTATED if fold(one) in BLANKS else level_of(chosen[fold(one)]) for one in counts]
+    if len(set(labels)) <= MOST_GROUPS:
+        return labels
+    if finding.kind != "prohibited":
+        return None
+    parsed = [parse_number(spelling, ".") for spelling in counts]
+    numbers = np.array([one.value if one else np.nan for one in parsed])
+    if np.isnan(numbers).mean() < 0.5:
+        return _quarters(numbers, numbers[which])
+    rows = Counter[str]()
+    for label, count in sorted(zip(labels, counts.values(), strict=True)):
+        rows[label] += count
+    named = {UNSTATED, *dict(rows.most_common(MOST_GROUPS - 1))}
+    return [label if label in named else "all others" for label in labels]
+
+
+def _holds_ages(counts: dict[str, int]) -> bool:
+    """As against a flag, a code for a band, or a date of birth."""
+    given = {spelling: rows for spelling, rows in counts.items() if fold(spelling) not in BLANKS}
+    ages = (one for one in given if _age_group(one) != UNSTATED and re.search(r"\d\d", one))
+    return sum(given[one] for one in ages) * 2 > sum(given.values())
+
+
+def _age_group(spelling: str) -> str:
+    """A band that spans 62, as 55-64 does, is a group of its own. 8888 and the like are codes."""
+    ages = [float(age.replace(",", ".")) for age in re.findall(r"\d+(?:[.,]\d+)?", spelling)]
+    if not 0 < len(ages) < 3 or max(ages) > OLDEST or spelling.strip().startswith("-"):
+        return UNSTATED
+    if re.search(r"<|under|below", spelling, re.IGNORECASE):
+        ages = [0, ages[0] - ("=" not in spelling)]
+    elif re.search(r"[>+]|over|above|older", spelling, re.IGNORECASE):
+        ages = [ages[0] + bool(re.search(r">(?!=)", spelling)), OLDEST]
+    if min(ages) >= PROTECTED_AGE:
+        return OLDER
+    return YOUNGER if max(ages) < PROTECTED_AGE else spelling.strip()
+
+
+def _quarters(numbers: Floats, rows: Floats) -> list[str]:
+    """For an amount, such as a tract's minority share."""
+    cuts = np.unique(np.nanquantile(rows, [0.25, 0.5, 0.75], method="higher")).tolist()
+    names = [f"part {at + 1}: under {plain(cut)}" for at, cut in enumerate(cuts)]
+    names.append(f"part {len(cuts) + 1}: {plain(cuts[-1])} or more")
+    places = np.searchsorted(cuts, numbers, side="right")
+    return [UNSTATED if np.isnan(n) else names[at] for n, at in zip(numbers, places, strict=True)]

@@ -1,0 +1,141 @@
+"""Finding rows that the tree did not train on, and scoring them."""
+
+import dataclasses
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from loantree.column import Flags, Floats, Integers
+from loantree.errors import DataError, LoantreeError
+from loantree.evaluation.sample import Sample
+from loantree.reading.book import Book, read_book
+from loantree.reading.cells import distinct, text_of
+from loantree.reading.table import Table, counted
+from loantree.training.fit import Progress, fit
+from loantree.training.folds import judge, out_of_fold
+
+LATEST = 0.2
+PERIODS = 4
+_DATE_FORMATS = ("ISO8601", "%m/%d/%Y", "%d/%m/%Y", "%d.%m.%Y", "%b-%Y", "%b-%y", "%d-%b-%Y")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Scores for some `rows` of the sample."""
+
+    method: str
+    rows: Integers
+    good: Flags
+    scores: Floats
+
+
+def training_book(sample: Sample) -> Book | None:
+    """The sample as training read it, or None when its rows are not the training rows.
+
+    A changed or missing column changes the fingerprint, so the rows are also recognised by
+    filling every leaf exactly as training did.
+    """
+    same_leaves = _fills_leaves_alike(sample)
+    try:
+        book = read_book(training_columns(sample), sample.model.policy, check_leaks=False)
+    except LoantreeError as error:
+        if not same_leaves:
+            return None
+        raise DataError(
+            "these are the model's training rows, but they cannot be cross-validated as they "
+            f"stand ({error}); give the file that it was trained on, or one of other loans"
+        ) from error
+    return book if same_leaves or book.fingerprint == sample.model.training.fingerprint else None
+
+
+def training_columns(sample: Sample) -> Table:
+    """Without columns added since, such as protected ones joined on for a fair-lending check."""
+    frame = sample.table.frame
+    names = [name for name in frame if name in sample.model.columns]
+    return dataclasses.replace(sample.table, frame=frame[names])
+
+
+def trials(sample: Sample, book: Book | None, progress: Progress) -> tuple[list[Trial], list[str]]:
+    """The most telling trial first, and notes on any that could not be run."""
+    dates, notes = _dates(sample)
+    if book is None:
+        rows = np.flatnonzero(sample.known)
+        return [
+            as_it_stands(sample, "all rows of this file", rows),
+            *_periods(sample, dates),
+        ], notes
+    folds = out_of_fold(book, progress)
+    found = [Trial(folds.method, book.positions[folds.rows], folds.good, folds.scores)]
+    if dates is not None:
+        progress("Checking on the latest rows.")
+        if latest := _out_of_time(book, dates[book.positions]):
+            return [latest, *found], notes
+        notes.append(
+            "No test by date: the earlier and the latest rows do not each hold both outcomes."
+        )
+    return found, notes
+
+
+def as_it_stands(sample: Sample, method: str, rows: Integers) -> Trial:
+    """The model's own scores."""
+    return Trial(method, rows, sample.good[rows], sample.scores[rows])
+
+
+def _fills_leaves_alike(sample: Sample) -> bool:
+    model, leaves, good = sample.model, sample.leaves[sample.known], sample.good[sample.known]
+    filled = [good, *(good[leaves == number] for number in range(model.n_leaves))]
+    trained = [(model.training.rows, model.training.good)]
+    trained += [(leaf.rows, leaf.good) for leaf in model.tree.leaves()]
+    return [(len(rows), int(rows.sum())) for rows in filled] == trained
+
+
+def _dates(sample: Sample) -> tuple[Floats | None, list[str]]:
+    """Each row's day, counted from 1970, or NaN. One format reads the whole column."""
+    if not (name := sample.model.policy.data.date):
+        return None, []
+    if name not in sample.table.frame:
+        return None, [f"No test by date: this file has no column {name!r}."]
+    which, spellings = distinct(text_of(sample.table.frame[name]))
+    texts = pd.Series(spellings).str.strip()
+    readings = (pd.to_datetime(texts, format=f, errors="coerce", utc=True) for f in _DATE_FORMATS)
+    best = max(readings, key=lambda read: read.count())
+    since = best - pd.Timestamp(0, tz="UTC").as_unit("s")
+    days = np.asarray(since.dt.days, np.float64)[which]
+    undated = int(np.count_nonzero(np.isnan(days[sample.known])))
+    if undated * 2 > np.count_nonzero(sample.known):
+        return None, [f"No test by date: write the dates in {name!r} as 2024-01-31."]
+    return days, [f"Tests by date leave out {counted(undated, 'row')} with no date."] * bool(
+        undated
+    )
+
+
+def _out_of_time(book: Book, days: Floats) -> Trial | None:
+    """No day is on both sides."""
+    start = np.nanquantile(days, 1 - LATEST, method="higher")
+    early, late = book.take(days < start), book.take(days >= start)
+    if not (_mixed(early.good) and _mixed(late.good)):
+        return None
+    method = f"out of time: trained before {_day(start)}, tested from then on"
+    return Trial(method, late.positions, late.good, judge(fit(early), late)[0])
+
+
+def _periods(sample: Sample, days: Floats | None) -> list[Trial]:
+    if days is None:
+        return []
+    rows = np.flatnonzero(sample.known & ~np.isnan(days))
+    starts = np.quantile(days[rows], np.arange(PERIODS) / PERIODS, method="higher")
+    period = np.searchsorted(starts, days[rows], side="right")
+    return [
+        as_it_stands(sample, f"{_day(days[some].min())} to {_day(days[some].max())}", some)
+        for some in (rows[period == one] for one in np.unique(period))
+        if _mixed(sample.good[some]) and len(some) < len(rows)
+    ]
+
+
+def _mixed(good: Flags) -> bool:
+    return bool(good.any() and not good.all())
+
+
+def _day(day: float) -> str:
+    return str(np.datetime64(int(day), "D"))

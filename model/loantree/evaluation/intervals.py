@@ -1,0 +1,50 @@
+"""How sure a figure is. Every interval is at 95%."""
+
+import math
+from statistics import NormalDist
+
+from msgspec import Struct
+
+Z = NormalDist().inv_cdf(0.975)
+FALSE_ALARMS = 0.001
+"""For screens that are run on many columns at once."""
+
+
+class Estimate(Struct, frozen=True):
+    value: float
+    low: float
+    high: float
+
+
+def share(hits: int, rows: int) -> Estimate:
+    """Wilson's interval, which stays within 0 and 1 and has a width even at 0 of 5."""
+    middle = (hits + Z**2 / 2) / (rows + Z**2)
+    reach = Z * math.sqrt(hits * (rows - hits) / rows + Z**2 / 4) / (rows + Z**2)
+    return Estimate(
+        hits / rows, middle - reach if hits else 0.0, middle + reach if hits < rows else 1.0
+    )
+
+
+def ratio(top: Estimate, bottom: Estimate) -> Estimate:
+    """Two independent shares' intervals, combined on the log scale. `bottom` must be above 0."""
+    if not top.value:
+        return Estimate(0.0, 0.0, top.high / bottom.low)
+    value = top.value / bottom.value
+    down = math.hypot(math.log(top.value / top.low), math.log(bottom.high / bottom.value))
+    up = math.hypot(math.log(top.high / top.value), math.log(bottom.value / bottom.low))
+    return Estimate(value, value * math.exp(-down), value * math.exp(up))
+
+
+def p_of_gap(hits: int, rows: int, other_hits: int, other_rows: int) -> float:
+    """The two-sided chance of so large a gap between two shares, were their true rates equal."""
+    pooled = (hits + other_hits) / (rows + other_rows)
+    error = math.sqrt(pooled * (1 - pooled) * (1 / rows + 1 / other_rows))
+    gap = abs(hits / rows - other_hits / other_rows)
+    return math.erfc(gap / error / math.sqrt(2)) if error else 1.0
+
+
+def chance_limit(bins: int) -> float:
+    """The chi-squared value that two samples of one population rarely pass (Wilson-Hilferty)."""
+    freedom = max(bins - 1, 1)
+    spread = 2 / (9 * freedom)
+    return freedom * (1 - spread - NormalDist().inv_cdf(FALSE_ALARMS) * math.sqrt(spread)) ** 3

@@ -1,0 +1,126 @@
+"""A file of applicants with their outcomes, read and decided as `score` would."""
+
+import dataclasses
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from loantree.column import Column, Flags, Floats, Integers, Value
+from loantree.deciding import batch
+from loantree.deciding.regions import Box
+from loantree.deciding.walk import Ending
+from loantree.errors import DataError, did_you_mean
+from loantree.model import Model
+from loantree.reading.columns import read_column
+from loantree.reading.names import tidy_names
+from loantree.reading.outcomes import read_outcomes
+from loantree.reading.table import Table, counted
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Arrays cover every row of `table`. Row `i` is `applicants[which[i]]`, as a set of cells.
+
+    `readable` rows have a decision. `known` rows are readable and have an outcome.
+    """
+
+    model: Model
+    table: Table
+    applicants: list[int]
+    endings: list[Ending]
+    which: Integers
+    readable: Flags
+    known: Flags
+    good: Flags
+    notes: list[str]
+
+    @cached_property
+    def scores(self) -> Floats:
+        """A row that a knock-out declines has the score 0."""
+        return np.array([end.at.node.probability if end.at else 0.0 for end in self.endings])[
+            self.which
+        ]
+
+    @cached_property
+    def leaves(self) -> Integers:
+        """-1 for a row that reaches no leaf."""
+        numbers = [end.at.leaf.number if isinstance(end.at, Box) else -1 for end in self.endings]
+        return np.array(numbers)[self.which]
+
+    @cached_property
+    def knocked_out(self) -> Flags:
+        return np.array([end.at is None for end in self.endings])[self.which]
+
+    @cached_property
+    def approved(self) -> Flags:
+        return np.array([end.decision == "approved" for end in self.endings])[self.which]
+
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        """Every input and ratio of the model."""
+        read = {
+            name: read_column(
+                self.table.frame[name],
+                one.input.kind,
+                one.input.format,
+                one.input.levels,
+                one.terms,
+            )[0]
+            for name, one in self.model.inputs.items()
+        }
+        ratios = self.model.grid.ratios
+        return read | {axis.name: batch.ratio_column(ratios[axis], read) for axis in ratios}
+
+    def decisions(self) -> dict[str, int]:
+        verdicts = Counter[str]()
+        counts = np.bincount(self.which[self.readable], minlength=len(self.endings)).tolist()
+        for end, count in zip(self.endings, counts, strict=True):
+            verdicts[end.decision] += count
+        return dict(sorted((+verdicts).items()))
+
+    def values(self, rows: Integers) -> list[dict[str, Value]]:
+        """Some rows, as `Model.read` would give them."""
+        lists = {name: _values(self.columns[name].take(rows)) for name in self.model.inputs}
+        return [{name: lists[name][at] for name in lists} for at in range(len(rows))]
+
+
+def read_sample(model: Model, table: Table | pd.DataFrame) -> Sample:
+    table = Table(table) if isinstance(table, pd.DataFrame) else table
+    names = tidy_names(table.frame.columns)
+    table = dataclasses.replace(table, frame=table.frame.set_axis(names, axis=1))
+    frame, outcome = table.frame, model.policy.outcome
+    if frame.empty:
+        raise DataError("the table has no rows below its header")
+    if outcome.column not in names:
+        raise DataError(
+            f"a report needs outcomes, but the column {outcome.column!r} is missing"
+            f"{did_you_mean(outcome.column, names)}"
+        )
+    cells, errors = batch.read_frame(model.grid, frame)
+    _, good, known, outcome_notes = read_outcomes(table, frame[outcome.column], outcome)
+    notes = [f"Read {counted(len(frame), 'row')}.", *table.notes, *outcome_notes]
+    readable = np.ones(len(frame), dtype=np.bool_)
+    if errors:
+        readable[list(errors)] = False
+        notes.append(
+            f"Dropped {counted(len(errors), 'row')} that the model cannot read. The first is "
+            f"{table.where(min(errors))}: {errors[min(errors)]}."
+        )
+    known = known & readable
+    if len(np.unique(good[known])) < 2:
+        raise DataError(" ".join([*notes, "A report needs both good and bad outcomes."]))
+    applicants, which = batch.distinct(cells, len(frame))
+    endings = [model.walker.ending(applicant) for applicant in applicants]
+    return Sample(model, table, applicants, endings, which, readable, known, good, notes)
+
+
+def _values(column: Column) -> list[Value]:
+    values = np.full(len(column), None) if column.numbers is None else column.numbers.astype(object)
+    if column.codes is not None:
+        held = column.codes >= 0
+        values[held] = np.array(column.levels, dtype=object)[column.codes[held]]
+    found: list[Value] = values.tolist()
+    return found

@@ -1,0 +1,1 @@
+"""The validation report, as a page. Its figures come from `loantree.evaluation`."""

@@ -1,0 +1,45 @@
+"""What a validator should see first, in sentences."""
+
+from collections.abc import Iterator
+
+from loantree.evaluation.validation import Validation
+from loantree.reading.table import counted
+
+OVERFIT = 0.05
+
+
+def findings(report: Validation) -> list[str]:
+    objections = (f"It cannot go live, because {one}." for one in report.model.objections)
+    return [*objections, *_of_accuracy(report), *_of_fairness(report)]
+
+
+def _of_accuracy(report: Validation) -> Iterator[str]:
+    auc = report.held_out[0].auc
+    if auc.low <= 0.5:
+        yield "The interval of the held-out AUC reaches 0.5, which is chance."
+    if (own := report.on_training) and own.auc.value - auc.value > OVERFIT:
+        yield f"AUC falls from {own.auc.value:.3f} on training rows to {auc.value:.3f} held out."
+    parts = [one for one in report.bands or report.leaves if one.rows]
+    # One interval in twenty misses by chance alone.
+    if (missed := sum(one.outside for one in parts)) > max(1, len(parts) / 5):
+        kind = "bands" if report.bands else "leaves"
+        yield f"The predicted rate misses the actual one in {missed} of {len(parts)} {kind}."
+    drifts = [report.stability.leaves, *report.stability.inputs] if report.stability else []
+    if names := [one.label for one in drifts if one.status == "shifted"]:
+        yield f"These rows have shifted from the training rows: {', '.join(names)}."
+    if names := [check.label for check in report.monotonicity if check.broken]:
+        yield f"The tree breaks its stated direction for: {', '.join(names)}."
+
+
+def _of_fairness(report: Validation) -> Iterator[str]:
+    proxies: dict[str, set[str]] = {}
+    for audit in report.fair_lending:
+        if adverse := [one for one in audit.groups if one.status == "adverse"]:
+            ratios = (f"{one.group} ({one.ratio.value:.3f})" for one in adverse if one.ratio)
+            yield f"Adverse impact ratio under 0.80 by {audit.column}: {'; '.join(ratios)}."
+        for proxy in (proxy for proxy in audit.proxies if proxy.flagged):
+            proxies.setdefault(proxy.label, set()).add(audit.basis)
+    for label, bases in proxies.items():
+        yield f"{label} may act as a proxy for {', '.join(sorted(bases))}."
+    if report.alternatives and (count := sum(one.candidate for one in report.alternatives.tried)):
+        yield f"The search found {counted(count, 'tree')} with like accuracy and smaller gaps."

@@ -1,0 +1,70 @@
+"""One HTML file that needs nothing else: no script, font or picture is fetched."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from loantree.drawing import Point, plane_inputs, regions_svg, tree_pages
+from loantree.drawing.charts import calibration_svg, cutoffs_svg
+from loantree.drawing.words import good_and_bad
+from loantree.evaluation.intervals import Estimate
+from loantree.evaluation.sample import Sample
+from loantree.evaluation.validation import Validated
+from loantree_service.reports.findings import findings
+
+PAGE_HEIGHT = 860
+"""Of a part of the tree, so that it fits under a heading on A4 and on US letter."""
+
+
+def render(validated: Validated, file: str, saved: Mapping[str, str]) -> str:
+    """`file` names the data, and `saved` the file of each candidate by its version."""
+    report, sample, _ = validated
+    model = sample.model
+    pages = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters |= {"count": "{:,}".format, "figure": _figure, "interval": _interval}
+    bad_rate = "Bad rate" if model.policy.outcome.repaid else "Share not approved in the past"
+    calibration = [
+        (one.predicted, one.actual.value, one.actual.low, one.actual.high)
+        for one in report.bands or report.leaves
+        if one.actual
+    ]
+    cutoffs = [
+        (one.approval_rate, one.bad_rate.value, one.current)
+        for one in report.cutoffs
+        if one.bad_rate
+    ]
+    return pages.get_template("report.html").render(
+        report=report,
+        model=model,
+        file=file,
+        saved=saved,
+        findings=findings(report),
+        good=good_and_bad(model)[0],
+        bad_rate=bad_rate,
+        tree=tree_pages(model, PAGE_HEIGHT),
+        regions=_regions(sample),
+        calibration=calibration_svg(calibration),
+        cutoffs=cutoffs_svg(cutoffs, bad_rate),
+    )
+
+
+def _regions(sample: Sample) -> str | None:
+    if not plane_inputs(sample.model):
+        return None
+    rows = np.flatnonzero(sample.known)
+    return regions_svg(sample.model, map(Point, sample.values(rows), sample.good[rows].tolist()))
+
+
+def _figure(number: float | None, spec: str = ".3f") -> str:
+    return "–" if number is None else format(number, f"z{spec}").replace("-", "−")
+
+
+def _interval(estimate: Estimate, spec: str = ".3f") -> str:
+    return f"{_figure(estimate.low, spec)} to {_figure(estimate.high, spec)}"
