@@ -58,7 +58,7 @@ class _Tests:
         doubted: Formula,
         stopped: bool | None = None,
     ) -> Formula:
-        """Follow the applicant's own path. A blank with no route gives `stopped`, if one can come."""
+        """Follow the applicant's path. `stopped` is for a blank with no route, if one can come."""
         if isinstance(at, Box):
             return ended(at)
         (cells, smaller), (_, larger) = _sides(at)

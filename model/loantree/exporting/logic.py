@@ -84,7 +84,7 @@ def _simplified_join(join: Join, room: int) -> Formula:
 
 
 def _simplified_choice(whole: Choice, room: int) -> Formula:
-    cases = []
+    cases: list[tuple[Formula, Formula]] = []
     otherwise = whole.otherwise
     for condition, result in whole.cases:
         test = simplified(condition, room)

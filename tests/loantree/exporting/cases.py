@@ -85,7 +85,7 @@ def random_applicants(model, seed, rows):
 
     def column(name):
         input, trying = model.inputs[name].input, trying_values(model, name)
-        usual = input.percentiles[::20] + (1.0, 2.0) if input.percentiles else input.levels
+        usual = (*input.percentiles[::20], 1.0, 2.0) if input.percentiles else input.levels
         kinds = draw.choices([usual, trying, [None]], [6, 2, 2], k=rows)
         return pd.Series([draw.choice(kind) for kind in kinds], dtype=_dtype(input))
 

@@ -1,0 +1,130 @@
+"""The tree as a scikit-learn classifier. Needs the extra `loantree[sklearn]`."""
+
+# mypy: disable-error-code="import-untyped"
+
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, assert_all_finite
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils.validation import (
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
+
+from loantree.column import Floats
+from loantree.deciding import batch
+from loantree.policy.sections import Label
+from loantree.policy.settings import PolicySource
+from loantree.reading.names import name_key, tidy_names
+from loantree.reading.values import fold, level_of
+from loantree.training import open_book
+from loantree.training.fit import fit
+
+
+class LoanTreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """`loantree.train` for pipelines and cross-validation. The parameters are its keywords.
+
+    `approve`, `repaid` or the policy names the good class. With none of them, the greater of the
+    two classes is taken as a past approval. After `fit`, `model_` is the `loantree.Model`.
+    """
+
+    def __init__(
+        self,
+        *,
+        approve: Label | None = None,
+        repaid: Label | None = None,
+        policy: PolicySource | None = None,
+        method: Literal["search", "cart"] | None = None,
+        criterion: Literal["gini", "entropy"] | None = None,
+        max_depth: int | None = None,
+        max_leaves: int | None = None,
+        min_leaf: int | None = None,
+        cutoff: float | None = None,
+        drop: list[str] | None = None,
+        keep: dict[str, str] | None = None,
+    ) -> None:
+        self.approve, self.repaid, self.policy = approve, repaid, policy
+        self.method, self.criterion, self.cutoff = method, criterion, cutoff
+        self.max_depth, self.max_leaves, self.min_leaf = max_depth, max_leaves, min_leaf
+        self.drop, self.keep = drop, keep
+
+    def fit(self, X: Any, y: Any) -> Self:  # noqa: N803
+        frame = self._frame(X, reset=True)
+        labels = _two_classes(y)
+        check_consistent_length(frame, labels)
+        self.classes_ = np.unique(labels)
+        settings = self.get_params(deep=False)
+        if self.approve is None and self.repaid is None and self.policy is None:
+            settings["approve"] = self.classes_[1]
+        if not hasattr(self, "feature_names_in_"):
+            # Screening reads a lender's columns. An array's have been prepared by the caller.
+            unnamed = (name for name in frame if name not in (self.drop or ()))
+            settings["keep"] = dict.fromkeys(unnamed, "a column of an array")
+        target, taken = "outcome", set(map(name_key, frame))
+        while target in taken:
+            target += "'"
+        # Unlike `train`, keep a tree that approves nobody: that is a fold's score, not its failure.
+        self.model_ = fit(open_book(frame.assign(**{target: labels}), target=target, **settings))
+        good = {fold(level_of(label)) for label in self.model_.policy.outcome.good}
+        self._good = int(fold(level_of(self.classes_[1])) in good)
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:  # noqa: N803
+        """`Model.probabilities` for the good class, and the rest for the other."""
+        frame = self._frame(X)
+        good = self.model_.probabilities(frame)
+        return np.column_stack([1 - good, good] if self._good else [good, 1 - good])
+
+    def predict(self, X: Any) -> Any:  # noqa: N803
+        """The good class where no knock-out fires and the probability passes the cutoff."""
+        frame = self._frame(X)
+        model = self.model_
+        cells, _ = batch.read_frame(model.grid, frame)
+        rates, which = np.unique(
+            batch.probabilities(model.regions, cells, len(frame)), return_inverse=True
+        )
+        passes = np.array([model.passes(rate) for rate in rates], dtype=np.bool_)[which]
+        passes &= ~batch.knocked_out(model.grid, model.policy.knockouts, cells, len(frame))
+        return self.classes_[np.where(passes, self._good, 1 - self._good)]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _frame(self, table: Any, reset: bool = False) -> pd.DataFrame:
+        """A frame keeps its columns' types. Columns with no names become x0, x1 and so on."""
+        if not reset:
+            check_is_fitted(self, "model_")
+        framed = isinstance(table, pd.DataFrame)
+        table = validate_data(
+            self,
+            table,
+            reset=reset,
+            skip_check_array=framed,
+            dtype=None,
+            ensure_all_finite="allow-nan",
+        )
+        unnamed = [f"x{place}" for place in range(self.n_features_in_)]
+        names = tidy_names(getattr(self, "feature_names_in_", unnamed))
+        return pd.DataFrame(table, copy=False).set_axis(names, axis=1)
+
+
+def _two_classes(y: Any) -> Any:
+    """The messages are worded as scikit-learn's checks require."""
+    if y is None:
+        raise ValueError("LoanTreeClassifier requires y to be passed, but the target y is None")
+    labels = column_or_1d(y, warn=True)
+    assert_all_finite(labels, input_name="y")
+    check_classification_targets(labels)
+    if type_of_target(labels) != "binary":
+        raise ValueError("Only binary classification is supported: y must hold two classes")
+    if len(np.unique(labels)) < 2:
+        raise ValueError("y holds only one class, and a tree needs good and bad rows to learn from")
+    return labels

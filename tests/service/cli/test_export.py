@@ -1,0 +1,38 @@
+import sqlite3
+from contextlib import closing
+from xml.etree import ElementTree
+
+import pytest
+from click.testing import CliRunner
+
+from loantree_service.cli import main
+
+
+@pytest.fixture
+def model_file(sample_model, tmp_path):
+    sample_model.save(tmp_path / "model.json")
+    return tmp_path / "model.json"
+
+
+def export(*arguments):
+    return CliRunner().invoke(main, ["export", *map(str, arguments)], catch_exceptions=False)
+
+
+def test_standard_output_holds_the_expression_alone(model_file):
+    expression = export(model_file, "--format", "sql").stdout
+    with closing(sqlite3.connect(":memory:")) as connection:
+        query = f"SELECT {expression} FROM (SELECT 5.1 AS income, 1 AS years)"
+        assert connection.execute(query).fetchall() == [("declined",)]
+
+
+@pytest.mark.parametrize(("format", "root"), [("pmml", "PMML"), ("svg", "svg")])
+def test_a_document_is_written_to_the_file_asked_for(model_file, tmp_path, format, root):
+    result = export(model_file, "--format", format, "--out", tmp_path / "exported")
+    assert (result.exit_code, result.stdout) == (0, "")
+    assert ElementTree.parse(tmp_path / "exported").getroot().tag.endswith(root)
+
+
+def test_the_model_is_not_overwritten_by_its_export(model_file):
+    before = model_file.read_bytes()
+    assert export(model_file, "--format", "sql", "--out", model_file).exit_code == 2
+    assert model_file.read_bytes() == before
