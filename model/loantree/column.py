@@ -53,6 +53,12 @@ class Column:
             self.levels,
         )
 
+    def values(self) -> list[Value]:
+        numbers = [None] * len(self) if self.numbers is None else self.numbers.tolist()
+        codes = [NUMBER] * len(self) if self.codes is None else self.codes.tolist()
+        pairs = zip(numbers, codes, strict=True)
+        return [number if code == NUMBER else self.levels[code] for number, code in pairs]
+
     def level_counts(self) -> dict[Level, int]:
         """Rows by level, commonest first, without the levels that no row holds."""
         if self.codes is None:

@@ -56,6 +56,12 @@ class Model:
         """Copies, and models sent to other processes, are rebuilt from the content alone."""
         return Model, (self.content, self.held_out)
 
+    def _repr_svg_(self) -> str:
+        """A notebook shows this."""
+        from loantree.drawing import tree_svg
+
+        return tree_svg(self)
+
     @cached_property
     def version(self) -> str:
         return self.content.version()

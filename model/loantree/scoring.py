@@ -2,10 +2,10 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import BinaryIO
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,11 +13,13 @@ import pyarrow as pa
 
 from loantree.column import Integers
 from loantree.deciding.walk import Finding
-from loantree.errors import DataError, did_you_mean
+from loantree.errors import LoantreeError
 from loantree.model import Model
 from loantree.policy.sections import Data
+from loantree.reading.cells import text_of
+from loantree.reading.columns import read_column
 from loantree.reading.marks import Marks, with_marks_swapped
-from loantree.reading.names import match_names, name_key
+from loantree.reading.names import find_columns, match_names, name_key
 from loantree.reading.numbers import Mark
 from loantree.reading.table import CellError, Table
 from loantree.reading.tables import read_batches
@@ -26,6 +28,9 @@ from loantree.writing import Rows, writer_for
 
 USUAL_REASONS = 4
 _ERRORS_SHOWN = 5
+
+Keeper: TypeAlias = Callable[[list[dict[str, Any]]], list[str | LoantreeError]]
+"""Records the decision of each row, and gives its id or why it was refused."""
 
 
 @dataclass
@@ -47,12 +52,20 @@ def score_frame(model: Model, frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def score_file(
-    model: Model, path: str | os.PathLike[str], data: Data, out: BinaryIO, name: str = ""
+    model: Model,
+    path: str | os.PathLike[str],
+    data: Data,
+    out: BinaryIO,
+    name: str = "",
+    keep: Keeper | None = None,
 ) -> Tally:
-    """Write every row of the file to `out`, in the format that the extension of `name` asks for."""
+    """Write every row of the file to `out`, in the format that the extension of `name` asks for.
+
+    With `keep`, each row is recorded before it is written, and gains a `decision_id`.
+    """
     write = writer_for(name)
     tally = Tally()
-    write(_scored_batches(model, path, data, tally), out)
+    write(_scored_batches(model, path, data, tally, keep), out)
     return tally
 
 
@@ -65,10 +78,7 @@ def as_trained(
     """
     settled = {} if settled is None else settled
     header = [str(name) for name in table.frame]
-    places = match_names(model.inputs, header)
-    if missing := [name for name in model.inputs if name not in places]:
-        hints = (f"{name!r}{did_you_mean(name, header)}" for name in missing)
-        raise DataError(f"the table lacks a column that the model needs: {', '.join(hints)}")
+    places = find_columns(model.inputs, header)
     marks = Marks(table, decimal)
     columns = {name: table.frame.iloc[:, place] for name, place in places.items()}
     for name, place in places.items():
@@ -87,12 +97,12 @@ def as_trained(
 
 
 def _scored_batches(
-    model: Model, path: str | os.PathLike[str], data: Data, tally: Tally
+    model: Model, path: str | os.PathLike[str], data: Data, tally: Tally, keep: Keeper | None
 ) -> Iterator[Rows]:
     settled: dict[str, Mark] = {}
     for batch in read_batches(path, data):
         inputs = as_trained(model, batch, data.decimal, settled)
-        answers, which, errors = _answer(model, batch, inputs)
+        answers, which, errors = _answer(model, batch, inputs, keep)
         counts = np.bincount(which, minlength=len(answers)).tolist()
         for decision, count in zip(answers["decision"].to_pylist(), counts, strict=True):
             if decision and count:
@@ -106,12 +116,29 @@ def _scored_batches(
         yield Rows(pa.table(cells, names=names), answers, which)
 
 
+def _kept(
+    model: Model, table: Table, inputs: pd.DataFrame, errors: dict[int, str], keep: Keeper
+) -> dict[int, str | LoantreeError]:
+    """By row. Inputs are recorded as the model read them, and other columns as text."""
+    others = match_names({*model.columns, "reference"} - model.inputs.keys(), table.frame)
+    cells = {name: text_of(table.frame.iloc[:, at]).to_pylist() for name, at in others.items()}
+    for name, feature in model.inputs.items():
+        input = feature.input
+        column, _ = read_column(inputs[name], input.kind, input.format, input.levels, feature.terms)
+        cells[name] = column.values()
+    readable = [row for row in range(len(inputs)) if row not in errors]
+    rows = [{name: column[row] for name, column in sorted(cells.items())} for row in readable]
+    return dict(zip(readable, keep(rows), strict=True))
+
+
 def _answer(
-    model: Model, table: Table, inputs: pd.DataFrame
+    model: Model, table: Table, inputs: pd.DataFrame, keep: Keeper | None = None
 ) -> tuple[pa.Table, Integers, dict[int, str]]:
     """The distinct answers, which of them each row has, and the errors by row."""
     scores = model.score(inputs)
     errors = scores.errors | {row: f"the row {fault}" for row, fault in table.ragged.items()}
+    kept = _kept(model, table, inputs, errors, keep) if keep else {}
+    errors |= {row: str(one) for row, one in kept.items() if isinstance(one, LoantreeError)}
     first = len(scores.outcomes)
     messages = {error: first + n for n, error in enumerate(dict.fromkeys(errors.values()))}
     which = scores.which.astype(np.int64)
@@ -127,7 +154,11 @@ def _answer(
     rows = [_columns(finding, reasons) for finding in scores.outcomes]
     rows += [{"error": error} for error in messages]
     stamp = {"model_version": model.version}
-    return pa.Table.from_pylist([row | stamp for row in rows], schema), which, errors
+    answers = pa.Table.from_pylist([row | stamp for row in rows], schema)
+    if not keep:
+        return answers, which, errors
+    ids = pa.array([None if row in errors else kept[row] for row in range(len(which))], pa.string())
+    return answers.take(which).append_column("decision_id", ids), np.arange(len(which)), errors
 
 
 def _columns(finding: Finding, reasons: list[str]) -> dict[str, object]:

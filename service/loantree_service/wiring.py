@@ -21,7 +21,7 @@ class Settings:
 
     @classmethod
     def from_environment(cls) -> Self:
-        home = Path(os.environ.get("LOANTREE_HOME") or "~/.local/share/loantree")
+        home = Path(os.environ.get("LOANTREE_HOME") or ".loantree")
         return cls(home.expanduser().absolute(), os.environ.get("LOANTREE_DATABASE_URL") or None)
 
 

@@ -11,9 +11,9 @@ from loantree.column import NUMBER, Column, Flags, Floats, Integers
 from loantree.deciding.cells import Axis, Grid
 from loantree.deciding.regions import Box, Fork, Regions
 from loantree.deciding.walk import Finding, Walker
-from loantree.errors import DataError, did_you_mean
 from loantree.policy.sections import Knockout, Ratio
 from loantree.reading.columns import read_column
+from loantree.reading.names import find_columns
 
 Cells: TypeAlias = dict[Axis, Integers]
 """For each feature, every row's cell, counted from the feature's first."""
@@ -33,19 +33,13 @@ class Scores:
 
 def read_frame(grid: Grid, frame: pd.DataFrame) -> tuple[Cells, dict[int, str]]:
     """A cell that cannot be read is an error of its row, and no question about it has an answer."""
-    headers = {str(header).strip(): at for at, header in enumerate(frame.columns)}
-    if len(headers) < frame.shape[1]:
-        raise DataError("two columns have the same name")
+    places = find_columns([axis.name for axis in grid.inputs], frame.columns)
     columns: dict[str, Column] = {}
     faults: dict[Axis, dict[int, str]] = {}
     for axis in grid.inputs:
-        if axis.name not in headers:
-            raise DataError(
-                f"the column {axis.name!r} is missing{did_you_mean(axis.name, headers)}"
-            )
         input = axis.feature.input
         columns[axis.name], faults[axis] = read_column(
-            frame.iloc[:, headers[axis.name]],
+            frame.iloc[:, places[axis.name]],
             input.kind,
             input.format,
             input.levels,

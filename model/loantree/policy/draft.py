@@ -89,7 +89,8 @@ def draft_policy(table: Table, policy: Policy) -> str:
 
 def _proposed_drops(book: Book) -> dict[str, str]:
     free = {name: each for name, each in book.columns.items() if not book.policy.terms(name).keep}
-    proposed = dict.fromkeys(find_leaks(free, book.good, book.keys), "gives the outcome away")
+    leaks = find_leaks(free, book.good, book.keys, votes=bool(book.policy.outcome.approve))
+    proposed = dict.fromkeys(leaks, "gives the outcome away")
     for name in free:
         for why, pattern in _SET_LATER.items():
             if pattern.fullmatch(" ".join(words_of(name))):

@@ -10,14 +10,14 @@ import pandas as pd
 from msgspec.structs import replace
 
 from loantree.column import Column, Flags, Integers
-from loantree.errors import DataError
+from loantree.errors import DataError, PolicyError, did_you_mean
 from loantree.policy.sections import Knockout, Policy
 from loantree.reading.binding import bind
 from loantree.reading.intake import Intake, check_fit, rule_inputs, take_in
 from loantree.reading.keys import Keys, hash_rows
 from loantree.reading.learning import Learned
 from loantree.reading.marks import Marks
-from loantree.reading.names import tidy_names
+from loantree.reading.names import tidy_names, toml_key
 from loantree.reading.numbers import NumberFormat, spell
 from loantree.reading.outcomes import read_outcomes
 from loantree.reading.summary import describe
@@ -103,7 +103,7 @@ def read_book(table: Table | pd.DataFrame, policy: Policy, *, check_leaks: bool 
     keys, fingerprint = hash_rows(columns | gates, good)
     if check_leaks:
         unvouched = {name: columns[name] for name in columns if not policy.terms(name).keep}
-        refuse_leaks(unvouched, good, keys)
+        refuse_leaks(unvouched, good, keys, votes=bool(outcome.approve))
     shielded = {name: found for name in columns if (found := shielded_levels(columns[name]))}
     summary = [f"Read {counted(len(frame), 'row')}.", *table.notes, *notes, *dropped]
     summary += describe(intakes, used, left_out, shielded, policy)
@@ -156,6 +156,13 @@ def _with_ruled(column: Column, name: str, policy: Policy) -> Column:
         return column
     rules = [_respelt(rule, column) for rule in policy.knockouts if rule.input == name]
     unseen = {str(label) for rule in rules for label in rule.one_of}.difference(column.levels)
+    for label in sorted(unseen.difference(policy.terms(name).codes or ())):
+        # A misspelt category would make a rule that never fires.
+        if hint := did_you_mean(label, filter(None, column.levels)):
+            raise PolicyError(
+                f"a knock-out lists {label!r}, which no row has in {name!r}{hint} If it is right, "
+                f"list it under [inputs.{toml_key(name)}] codes"
+            )
     return dataclasses.replace(column, levels=(*column.levels, *sorted(unseen)))
 
 

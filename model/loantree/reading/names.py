@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
-from loantree.errors import DataError
+from loantree.errors import DataError, did_you_mean
 from loantree.reading.values import LONGEST_VALUE, tidy
 
 MOST_COLUMNS = 2000
@@ -40,6 +40,15 @@ def match_names(wanted: Iterable[str], header: Iterable[object]) -> dict[str, in
     """The position in `header` of each wanted name that is there."""
     places = {name_key(name): place for place, name in enumerate(tidy_names(header))}
     return {name: places[key] for name in wanted if (key := name_key(name)) in places}
+
+
+def find_columns(wanted: Collection[str], header: Iterable[object]) -> dict[str, int]:
+    """The position in `header` of each wanted name, all of which must be there."""
+    names = [str(name) for name in header]
+    places = match_names(wanted, names)
+    if missing := [f"{name!r}{did_you_mean(name, names)}" for name in wanted if name not in places]:
+        raise DataError(f"the table lacks a column that the model needs: {', '.join(missing)}")
+    return places
 
 
 def toml_key(name: str) -> str:

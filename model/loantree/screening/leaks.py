@@ -18,15 +18,21 @@ GIVEAWAY = 0.98
 _GLANCE = 64
 _LOOK = 5000
 _SUSPECT = 0.85
+_RUN = 5
 
 
-def refuse_leaks(columns: Mapping[str, Column], good: Flags, keys: Keys) -> None:
-    if leaks := find_leaks(columns, good, keys):
+def refuse_leaks(columns: Mapping[str, Column], good: Flags, keys: Keys, *, votes: bool) -> None:
+    if leaks := find_leaks(columns, good, keys, votes=votes):
         raise DataError("\n".join(_advice(name, score) for name, score in leaks.items()))
 
 
-def find_leaks(columns: Mapping[str, Column], good: Flags, keys: Keys) -> dict[str, float]:
-    """A glance at a few rows clears nearly every column; the rest get a longer look."""
+def find_leaks(
+    columns: Mapping[str, Column], good: Flags, keys: Keys, *, votes: bool
+) -> dict[str, float]:
+    """A glance at a few rows clears nearly every column; the rest get a longer look.
+
+    `votes` says that the outcome is a past decision, which a limit on one input may have made.
+    """
     good_rows = int(np.count_nonzero(good))
     sizes = (len(good) - good_rows, good_rows)
     if len(good) < FEWEST_ROWS or min(sizes) < FEWEST_OF_EACH:
@@ -41,7 +47,23 @@ def find_leaks(columns: Mapping[str, Column], good: Flags, keys: Keys) -> dict[s
         scores = {name: _accuracy(columns[name].take(rows), weights) for name in scores}
         if not (scores := {name: score for name, score in scores.items() if score >= limit}):
             break
-    return scores
+    return {n: score for n, score in scores.items() if not (votes and _is_limit(columns[n], good))}
+
+
+def _is_limit(column: Column, good: Flags) -> bool:
+    """Whether the outcome turns in the midst of a run of numbers, as at a minimum credit score.
+
+    What is filled in afterwards instead has a blank or one value on one side, or a gap between.
+    """
+    if column.numbers is None:
+        return False
+    given = ~np.isnan(column.numbers)
+    numbers, good = column.numbers[given], good[given]
+    sides = sorted((numbers[good], numbers[~good]), key=lambda side: side.sum() / max(len(side), 1))
+    if given.mean() < 0.9 or any(len(np.unique(side)) < _RUN for side in sides):
+        return False
+    low, high = np.quantile(numbers, [0.05, 0.95])
+    return bool(np.quantile(sides[1], 0.05) - np.quantile(sides[0], 0.95) < (high - low) / 5)
 
 
 def _sample(good: Flags, keys: Keys, sizes: tuple[int, int], size: int) -> Integers:

@@ -32,7 +32,7 @@ def quiet(message: str) -> None:
 def fit(book: Book, progress: Progress = quiet) -> Model:
     policy = book.policy
     read = {**book.gates, **book.columns}
-    _check_kinds(policy, read)
+    _check_counteroffer(policy, read)
     ratios = {name: batch.ratio_column(ratio, read) for name, ratio in policy.ratios.items()}
     read |= ratios
     askable = dict(sorted({**book.columns, **ratios}.items()))
@@ -92,15 +92,8 @@ def _operands(policy: Policy, names: Iterable[str]) -> set[str]:
     return {one for name in names if name in policy.ratios for one in policy.ratios[name].operands}
 
 
-def _check_kinds(policy: Policy, columns: Mapping[str, Column]) -> None:
-    numeric = _operands(policy, policy.ratios)
-    numeric |= {policy.counteroffer.input} if policy.counteroffer else set()
-    numeric |= {
-        name for name, terms in policy.inputs.items() if terms.direction in ("higher", "lower")
-    } & set(columns)
-    used = numeric | {rule.input for rule in policy.knockouts} - set(policy.ratios)
-    for name in sorted(used):
-        if name not in columns:
-            raise PolicyError(f"the policy uses {name!r}, but that column is left out")
-        if name in numeric and columns[name].numbers is None:
-            raise PolicyError(f"the policy uses {name!r} as a number, but it holds categories")
+def _check_counteroffer(policy: Policy, columns: Mapping[str, Column]) -> None:
+    if offer := policy.counteroffer:
+        amounts = columns.get(offer.input)
+        if amounts is None or amounts.numbers is None:
+            raise PolicyError(f"counteroffer.input: {offer.input!r} is left out or is not a number")

@@ -1,7 +1,7 @@
 import sys
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,41 +10,66 @@ from loantree.files import replacing
 from loantree.policy.sections import Data
 from loantree_service.cli._options import FILE, note
 
+if TYPE_CHECKING:
+    from loantree.scoring import Keeper, Tally
+
 
 @click.command()
 @click.argument("model_file", metavar="MODEL.json", type=FILE)
-@click.argument("file", type=FILE)
+@click.argument("file", type=click.Path(exists=True, path_type=Path))
 @click.option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=click.Path(path_type=Path),
     help="Write here, as .csv, .tsv, .parquet or .xlsx. Default: CSV on standard output.",
 )
+@click.option("--record", is_flag=True, help="Store each decision, and add its decision_id.")
+@click.option("--scheduler", metavar="ADDRESS", help="Score a folder's parts on this Dask cluster.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The file's decimal mark.")
 @click.option("--sheet", metavar="NAME", help="The sheet of a workbook.")
 def command(
-    model_file: Path,
-    file: Path,
-    out: Path | None,
-    decimal: Literal[".", ","] | None,
-    sheet: str | None,
+    model_file: Path, file: Path, out: Path | None, record: bool, scheduler: str | None, **data: Any
 ) -> None:
     """Decide every row of FILE, with reasons.
 
     Each row is written back with its answer. A row that cannot be read gets a message in the
-    error column, and the exit status is 1.
+    error column, and the exit status is 1. FILE may be a folder of parts; --out is then a new
+    folder.
 
     \b
     loantree score model.json data/applicants.csv --out scored.csv
     """
-    from loantree.scoring import score_file  # slow, and --help needs none
+    from loantree.cluster import score_folder  # slow, and --help needs none
+    from loantree.scoring import score_file
 
     if out and out.exists() and any(out.samefile(path) for path in (model_file, file)):
         raise click.BadParameter("is a file that scoring reads", param_hint="--out")
     model = loantree.load(model_file)
-    with replacing(out) if out else nullcontext(sys.stdout.buffer) as stream:
-        data = Data(decimal=decimal, sheet=sheet)
-        tally = score_file(model, file, data, stream, out.name if out else "")
-        stream.flush()
+    if file.is_dir():
+        if record or not out:
+            raise click.UsageError("a folder needs --out FOLDER, and cannot be recorded")
+        tally = score_folder(model, file, Data(**data), out, scheduler)
+    elif scheduler:
+        raise click.UsageError("--scheduler scores a folder of parts, not one file")
+    else:
+        keep = _keeper(model) if record else None
+        with replacing(out) if out else nullcontext(sys.stdout.buffer) as stream:
+            tally = score_file(model, file, Data(**data), stream, out.name if out else "", keep)
+            stream.flush()
+    _report(model, tally)
+
+
+def _keeper(model: loantree.Model) -> "Keeper":
+    from loantree_service.cli._store import open_services, operator
+    from loantree_service.decisions.deciding import Refusal
+
+    decider, by = open_services().decider, operator()
+    return lambda rows: [
+        loantree.InvalidApplicantError(one.fields) if isinstance(one, Refusal) else one.id
+        for one in decider.record_applicants(model, rows, by)
+    ]
+
+
+def _report(model: loantree.Model, tally: "Tally") -> None:
     for line in tally.notes:
         note(line)
     counts = [f"{count:,} {decision}" for decision, count in tally.decisions.most_common()]

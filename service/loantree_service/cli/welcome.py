@@ -8,7 +8,8 @@ from loantree.files import replacing
 from loantree_service.api.model import example_applicant
 from loantree_service.cli import retrain
 from loantree_service.cli._options import FILE
-from loantree_service.cli._store import open_services
+from loantree_service.cli._store import open_services, operator
+from loantree_service.console.sessions import LINK_MINUTES, sign_in_link
 from loantree_service.wiring import Services
 
 
@@ -38,6 +39,8 @@ def command(context: click.Context, file: Path, policy: Path, port: int) -> None
         f"curl -s {url}/v1/decisions -H 'Authorization: Bearer {_submitter_key(services)}' "
         f"-H 'Content-Type: application/json' -d {shlex.quote(body.decode())}\n\n"
         f"API docs: {url}/docs\n"
+        f"Console:  {sign_in_link(services, url, 'admin', 'first run', operator())}\n"
+        f"          (signs in once, within {LINK_MINUTES} minutes; `loantree console` makes another)\n"
     )
 
 

@@ -126,6 +126,20 @@ def test_a_knockout_that_could_never_fire_is_refused():
         loantree.train(loans(), **REPAID, policy={"knockouts": [rule]})
 
 
+def test_a_lenders_own_limit_is_learned_but_a_column_filled_in_afterwards_is_refused():
+    frame = loans().drop(columns="paid")
+    frame["ok"] = frame.pay >= 4000
+    model = loantree.train(frame, target="ok", approve=True)
+    assert [rule.text for rule in model.rules()] == [
+        "pay < 4000 → declined",
+        "pay ≥ 4000 → approved",
+    ]
+    noise = np.random.default_rng(0).normal(0, 0.1, len(frame))
+    for later in (frame.debt * frame.ok, frame.debt.where(frame.ok), frame.ok + noise):
+        with pytest.raises(loantree.DataError, match="'later' gives the outcome away"):
+            loantree.train(frame.assign(later=later), target="ok", approve=True)
+
+
 def test_the_share_of_incomplete_rows_is_reported_by_input():
     frame = loans()
     frame["debt"] = frame.debt.mask(frame.index % 10 == 0)
