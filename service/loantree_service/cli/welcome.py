@@ -40,7 +40,7 @@ def command(context: click.Context, file: Path, policy: Path, port: int) -> None
         f"-H 'Content-Type: application/json' -d {shlex.quote(body.decode())}\n\n"
         f"API docs: {url}/docs\n"
         f"Console:  {sign_in_link(services, url, 'admin', 'first run', operator())}\n"
-        f"          (signs in once, within {LINK_MINUTES} minutes; `loantree console` makes another)\n"
+        f"It signs in once, within {LINK_MINUTES} minutes; `loantree console` makes another.\n"
     )
 
 
