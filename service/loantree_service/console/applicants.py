@@ -36,10 +36,10 @@ def from_form(model: Model, form: Mapping[str, str]) -> dict[str, str | None]:
     return {name: form.get(field_name(name), "").strip() or None for name in model.inputs}
 
 
-def _typed(feature: Feature, value: Value) -> str:
+def _typed(feature: Feature, value: Value, grouping: str = "") -> str:
     if value is None or isinstance(value, str):
         return value or ""
-    return plain(value).replace(".", feature.input.format.decimal)
+    return plain(value, grouping).replace(".", feature.input.format.decimal)
 
 
 def _box(feature: Feature) -> Box:
@@ -49,7 +49,9 @@ def _box(feature: Feature) -> Box:
         return Box(name, feature.label, "", choices)
     hints = [f"In {feature.unit}."] if feature.unit else []
     if seen := feature.input.percentiles:
-        hints.append(f"Training had {_typed(feature, seen[0])} to {_typed(feature, seen[-1])}.")
+        grouping = "," if feature.input.format.decimal == "." else ""
+        low, high = (_typed(feature, end, grouping) for end in (seen[0], seen[-1]))
+        hints.append(f"Training had {low} to {high}.")
     if codes := dict.fromkeys([*(feature.terms.codes or ()), *levels]):
         hints.append(f"Codes: {', '.join(map(feature.spell, codes))}.")
     if feature.terms.blank:

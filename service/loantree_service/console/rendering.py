@@ -10,6 +10,7 @@ from typing import Any
 
 from flask import request, url_for
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 from werkzeug import Response
 
 from loantree import drawing
@@ -22,8 +23,8 @@ POLICY = (
 ASSETS = {"console.css": "text/css", "icon.svg": "image/svg+xml"}
 
 
-class Embedded(str):
-    """A whole page, escaped elsewhere, to show in a frame. Its style sheet is allowed by hash."""
+class Embedded(Markup):
+    """A whole page, escaped elsewhere, to show in ours. Its style sheet is allowed by hash."""
 
 
 def render(template: str, status: int, **values: Any) -> Response:

@@ -52,6 +52,7 @@ def search(visit: Visit) -> Response:
     return visit.show(
         "decisions.html",
         422 if errors else 200,
+        model=visit.services.registry.live().model,
         found=found,
         form={name: value for name, value in typed.items() if name != "cursor"},
         errors=errors,
@@ -69,6 +70,7 @@ def queue(visit: Visit) -> Response:
     return visit.show(
         "queue.html",
         cases=records.queue(outcomes, PAGE_SIZE, (number - 1) * PAGE_SIZE),
+        model=visit.services.registry.live().model,
         sizes=sizes,
         outcome=asked.get("outcome"),
         number=number,

@@ -1,8 +1,10 @@
 """Completing, issuing and downloading a decision's letters."""
 
 from collections.abc import Mapping
+from datetime import date
 
 from flask import Blueprint, request
+from msgspec.structs import replace
 from werkzeug import Response
 
 from loantree_service.api.letters import LETTER_HEADERS
@@ -22,13 +24,19 @@ from loantree_service.store.cases import Case
 blueprint = Blueprint("letters", __name__)
 
 _DETAILS = DetailsSchema()
+_POLICY_GAP = (
+    "The policy of the version that decided lacks something that this letter needs: see the "
+    "letter below. Put the policy right, make it live with “loantree models reword”, and send the "
+    "application again so that it supersedes this one."
+)
 
 
 @page(blueprint, "GET", "/decisions/<id>/letter", ANY_KEY)
 def letter(visit: Visit, id: str) -> Response:
     case = visit.services.records.get(id)
     subject = _notices(visit).subject(case)
-    shown = _notices(visit).latest(id, "html").content
+    sent = [one.letter for one in history(case) if one.current and one.letter.person == 0]
+    shown = Embedded(sent[0].documents["html"].decode()) if sent else _draft(case, subject, 0)
     return _show(visit, case, subject, 0, shown, people.to_form(subject.people))
 
 
@@ -53,8 +61,7 @@ def issue(visit: Visit, id: str) -> Response:
     except ConflictError as error:
         status, faults = 409, {"conflict": str(error)}
     person = min(max(request.form.get("preview", 0, type=int), 0), len(subject.people) - 1)
-    dates = [one.letter.dated for one in history(case) if one.letter.person == person]
-    shown = as_html(preview(subject, person, dates[-1] if dates else None))
+    shown = _draft(case, subject, person)
     return _show(visit, case, subject, person, shown, request.form, status, faults)
 
 
@@ -67,6 +74,18 @@ def download(visit: Visit, id: str, number: int, form: FormatName) -> Response:
     return Response(content, headers=headers, mimetype=FORMATS[form].media_type)
 
 
+def previewed(subject: Subject, person: int = 0, replaces: date | None = None) -> Embedded:
+    """It lists only what the policy lacks: the advice on the rest is for callers of the API."""
+    letter = preview(subject, person, replaces)
+    lacks = {name: advice for name, advice in letter.missing.items() if advice != SEND}
+    return Embedded(as_html(replace(letter, missing=lacks)).decode())
+
+
+def _draft(case: Case, subject: Subject, person: int) -> Embedded:
+    dates = [one.letter.dated for one in history(case) if one.letter.person == person]
+    return previewed(subject, person, dates[-1] if dates else None)
+
+
 def _notices(visit: Visit) -> Notices:
     return Notices(visit.services.records, visit.services.registry)
 
@@ -76,7 +95,7 @@ def _show(
     case: Case,
     subject: Subject,
     person: int,
-    shown: bytes,
+    shown: Embedded,
     form: Mapping[str, str],
     status: int = 200,
     faults: Mapping[str, str] | None = None,
@@ -91,14 +110,18 @@ def _show(
         model=subject.model,
         kind=subject.kind,
         notices=history(case),
-        letter=Embedded(shown.decode()),
+        letter=shown,
         person=person,
         people=count,
         prefixes=[people.prefix(one) for one in range(min(count, MAX_CO_APPLICANTS) + 1)],
         needs_report=uses_bureau and subject.kind != "incomplete",
         form=form,
-        errors={
-            people.field_of(name): "The letter needs this." if fault == SEND else fault
-            for name, fault in (faults or {}).items()
-        },
+        errors=dict(map(_in_the_form, (faults or {}).items())),
     )
+
+
+def _in_the_form(fault: tuple[str, str]) -> tuple[str, str]:
+    name, advice = fault
+    if name.startswith("policy."):
+        return "policy", _POLICY_GAP
+    return people.field_of(name), "The letter needs this." if advice == SEND else advice

@@ -12,10 +12,8 @@ from loantree.model import Model
 from loantree_service.api.model import example_applicant
 from loantree_service.api.routing import ANY_KEY
 from loantree_service.console import applicants, figures
-from loantree_service.console.rendering import Embedded
+from loantree_service.console.views.letters import previewed
 from loantree_service.console.visits import Visit, page
-from loantree_service.letters.formats import as_html
-from loantree_service.letters.notices import preview
 from loantree_service.letters.subject import Subject
 
 blueprint = Blueprint("tree", __name__)
@@ -64,7 +62,7 @@ def _tried(visit: Visit, model: Model, form: Mapping[str, str]) -> Response:
         return _show(visit, model, form, errors)
     letter = None
     if decision.decision in ("declined", "incomplete"):
-        letter = Embedded(as_html(preview(Subject(model, decision, NOBODY))).decode())
+        letter = previewed(Subject(model, decision, NOBODY))
     changed = [applicants.to_form(model, values | one.changes) for one in decision.would_approve_if]
     return _show(
         visit, model, form, decision=decision, values=values, letter=letter, changed=changed

@@ -1,0 +1,109 @@
+"""The time that each page of the console takes over HTTP, with a million decisions stored.
+
+    python -m tests.benchmarks.console [--quick] [--stored N]
+
+The applicants are made up. Enough of the latest have a review or an outcome to fill every sample
+that monitoring reads, and fifty have a notice. "First" includes compiling the page's template.
+"""
+
+import argparse
+import re
+import statistics
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import loantree
+from loantree_service.console.figures import LATEST_EVENTS
+from loantree_service.console.sessions import sign_in_link
+from loantree_service.letters.notices import Notices
+from loantree_service.store.cases import Repayment, Review
+from loantree_service.store.records import Search
+from loantree_service.wiring import Services, Settings
+from tests.benchmarks.serving import BATCH, INPUTS, fill, made_up_book
+from tests.service.harness import Server, session
+
+POLICY = {
+    "outcome": {"column": "repaid", "repaid": [1]},
+    "inputs": {name: {"source": "applicant", "reason": f"Level of {name}"} for name in INPUTS},
+    "lender": {"name": "Made-up Lending", "address": ["1 Sample Street"], "agency": "ftc"},
+}
+RECIPIENT = {"recipient": {"name": "Ann Lee", "address": ["12 Elm Street"]}}
+
+
+def follow_up(services, events, notices):
+    """Add reviews, outcomes and notices to the latest decisions, and return one with a notice."""
+    records = services.records
+    approved, declined = (
+        [case.id for case in records.search(Search(outcome=outcome), events).cases]
+        for outcome in ("approved", "declined")
+    )
+    outcomes = ((one, Repayment(number % 10 > 0)) for number, one in enumerate(approved))
+    records.append_each("outcome", outcomes, "benchmark")
+    review = Review("declined", ["Income could not be verified"])
+    records.append_each("review", ((one, review) for one in declined), "benchmark")
+    for one in declined[:notices]:
+        Notices(records, services.registry).issue(one, RECIPIENT, "benchmark")
+    return declined[0]
+
+
+def pages(client, url, decision_id, candidate, applicant):
+    paths = {
+        "The tree": "",
+        "Queue": "/queue",
+        "Queue, last page": "/queue?page=100",
+        "Decisions": "/decisions",
+        "Decisions, declined": "/decisions?outcome=declined",
+        "Decisions, by reference": "/decisions?reference=loan-1",
+        "One decision": f"/decisions/{decision_id}",
+        "Its letter": f"/decisions/{decision_id}/letter",
+        "Models": "/models",
+        "Who would swap": f"/models/{candidate}",
+        "Monitoring, 90 days": "/monitoring?days=90",
+    }
+    calls = {name: partial(client.get, url + path) for name, path in paths.items()}
+    form = {f"input.{name}": value for name, value in applicant.items()}
+    form["csrf"] = re.search('name="csrf" value="(.*?)"', client.get(f"{url}/try").text)[1]
+    return calls | {"Try an applicant": partial(client.post, f"{url}/try", form)}
+
+
+def milliseconds(call):
+    started = time.perf_counter()
+    response = call(allow_redirects=False)
+    assert response.status_code == 200, response.url
+    return (time.perf_counter() - started) * 1000
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--quick", action="store_true", help="few records and few requests")
+    parser.add_argument("--stored", type=int, help="decisions to store (a million)")
+    options = parser.parse_args()
+    total = options.stored or (2000 if options.quick else 1_000_000)
+    book = made_up_book()
+    live, candidate = (
+        loantree.train(book, policy=POLICY, method="cart", max_leaves=leaves, cutoff=0.5)
+        for leaves in (32, 16)
+    )
+    with (
+        tempfile.TemporaryDirectory(prefix="loantree-bench-") as scratch,
+        Services(Settings(Path(scratch))) as services,
+    ):
+        services.registry.adopt(live, "benchmark")
+        services.registry.register(candidate, "benchmark")
+        fill(services, book[INPUTS].head(BATCH).to_dict("records"), total)
+        sizes = (100, 2) if options.quick else (LATEST_EVENTS + 1, 50)
+        declined = services.records.get(follow_up(services, *sizes))
+        print(f"| With {total:,} stored | First ms | Median ms | Slowest ms |")
+        print("| --- | ---: | ---: | ---: |")
+        with Server(services.settings, workers=1) as server, session() as client:
+            client.get(sign_in_link(services, server.url, "admin"), allow_redirects=False)
+            subject = declined.id, candidate.version, declined.application["applicant"]
+            for name, call in pages(client, f"{server.url}/console", *subject).items():
+                first, *rest = (milliseconds(call) for _ in range(2 if options.quick else 16))
+                print(f"| {name} | {first:.0f} | {statistics.median(rest):.0f} | {max(rest):.0f} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+"""Using the console through Flask's test client, as a browser would."""
+
+from html.parser import HTMLParser
+from urllib.parse import urljoin
+
+
+class Page(HTMLParser):
+    """A response's words, and its forms as each one's action and the values that it would send."""
+
+    def __init__(self, client, response):
+        super().__init__()
+        self.client, self.response, self.status = client, response, response.status_code
+        self.path, self.forms, self.links, self.tags = response.request.path, [], {}, set()
+        self._words, self._open = [], None
+        self.feed(response.text)
+        self.text = " ".join("".join(self._words).split())
+
+    def handle_starttag(self, tag, pairs):
+        given = dict(pairs)
+        self.tags.add(tag)
+        self._words.append(" " if tag in ("td", "dd", "span") else "")
+        if tag == "form":
+            self.forms.append((given["action"], {}))
+        elif tag in ("select", "textarea", "a"):
+            self._open = tag, given.get("name") or given["href"]
+            if tag == "textarea":
+                self.forms[-1][1][given["name"]] = ""
+        elif tag == "option" and "selected" in given:
+            self.forms[-1][1][self._open[1]] = given["value"]
+        elif tag == "input" and (given["type"] not in ("radio", "checkbox") or "checked" in given):
+            self.forms[-1][1][given["name"]] = given.get("value", "on")
+
+    def handle_endtag(self, tag):
+        if tag in ("textarea", "a"):
+            self._open = None
+
+    def handle_data(self, data):
+        self._words.append(data)
+        if self._open and self._open[0] == "textarea":
+            self.forms[-1][1][self._open[1]] += data
+        elif self._open and self._open[0] == "a":
+            self.links.setdefault(data.strip(), self._open[1])
+
+    def submit(self, changes=None, form=1):
+        """Form 0 signs out, on a page for someone who is signed in."""
+        action, values = self.forms[form]
+        sent = self.client.post(action, data=values | (changes or {}), follow_redirects=True)
+        return Page(self.client, sent)
+
+    def follow(self, words):
+        return visit(self.client, urljoin(self.path, self.links[words]))
+
+
+def visit(client, path):
+    return Page(client, client.get(path, follow_redirects=True))

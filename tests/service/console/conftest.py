@@ -1,0 +1,34 @@
+from functools import cache, partial
+
+import pytest
+
+from loantree_service.console.sessions import sign_in_link
+from tests.service.console.browsing import visit
+from tests.service.letters.lender import lender_model
+
+
+@cache
+def _lender_model():
+    return lender_model()
+
+
+@pytest.fixture
+def live_model():
+    return _lender_model()
+
+
+@pytest.fixture
+def signed_in(app, services):
+    """Makes a function that opens a path as somebody with the given role."""
+
+    def sign_in(role, name="Ada"):
+        client = app.test_client()
+        client.get(sign_in_link(services, "http://localhost", role, name))
+        return partial(visit, client)
+
+    return sign_in
+
+
+@pytest.fixture
+def look(signed_in):
+    return signed_in("admin")

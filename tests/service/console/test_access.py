@@ -1,0 +1,207 @@
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pytest
+
+from loantree_service.app import create_app
+from loantree_service.console.sessions import Sessions, sign_in_link
+from loantree_service.console.visits import COOKIE
+from loantree_service.errors import UnavailableError
+from loantree_service.store import clock
+from loantree_service.store.keys import ROLES
+from loantree_service.store.verification import verify_chain
+from loantree_service.wiring import Services
+from tests.service.console.browsing import visit
+
+SIGN_IN = "/console/sign-in"
+PUBLIC = {"/", "/console/", SIGN_IN, "/console/link/<token>", "/console/static/<name>"}
+POSTS = {
+    "/console/sign-out": set(ROLES),
+    "/console/try": set(ROLES),
+    "/console/decisions/1": {"reviewer", "admin"},
+    "/console/decisions/1/letter": set(ROLES),
+    "/console/models/1": {"admin"},
+}
+
+
+def guarded(app):
+    for rule in app.url_map.iter_rules():
+        if rule.endpoint.startswith("console.") and rule.rule not in PUBLIC:
+            path = re.sub("<.*?>", lambda part: "pdf" if "any" in part[0] else "1", rule.rule)
+            yield "POST" if "POST" in rule.methods else "GET", path
+
+
+def with_key(app, key, path="/console"):
+    return visit(app.test_client(), path).submit({"key": key}, form=0)
+
+
+def is_signed_in(client):
+    return visit(client, "/console").path != SIGN_IN
+
+
+def later(monkeypatch, **time):
+    then = clock.now() + timedelta(**time)
+    monkeypatch.setattr(clock, "now", lambda: then)
+
+
+def test_a_stranger_is_sent_to_sign_in_from_every_page(app):
+    routes = list(guarded(app))
+    for method, path in routes:
+        assert app.test_client().open(path, method=method).location.startswith(SIGN_IN), path
+    assert {path for method, path in routes if method == "POST"} == POSTS.keys()
+    assert visit(app.test_client(), "/").path == SIGN_IN
+
+
+@pytest.mark.parametrize("path", POSTS)
+def test_a_form_needs_its_role_and_its_own_sessions_token(signed_in, path):
+    anothers = signed_in("admin")("/console").forms[0][1]
+    for role in ROLES:
+        page = signed_in(role)("/console")
+        post, own = page.client.post, page.forms[0][1]
+        for forged in ({"note": "no token"}, anothers, {"csrf": "é"}):
+            assert post(path, data=forged).status_code == 403
+        assert post(path, data=own, headers={"Sec-Fetch-Site": "same-site"}).status_code == 403
+        assert (post(path, data=own).status_code != 403) == (role in POSTS[path])
+
+
+def test_a_key_signs_in_and_goes_on_to_the_page_that_was_asked_for(app, services):
+    page = with_key(app, services.keys.create("reviewer", "Ada"), "/console/queue?outcome=referred")
+    assert page.response.request.full_path == "/console/queue?outcome=referred"
+    assert "Ada (reviewer)" in page.text
+
+
+@pytest.mark.parametrize("wanted", ["//example.invalid", "/v1/model", "/console/%0d%0aA:b"])
+def test_signing_in_leads_only_into_the_console(app, services, wanted):
+    assert (
+        with_key(app, services.keys.create("admin"), f"{SIGN_IN}?next={wanted}").path == "/console"
+    )
+
+
+def test_a_wrong_key_is_refused_and_not_shown_again(app):
+    page = with_key(app, "lt_wrong_secret")
+    assert page.status == 403
+    assert "wrong_secret" not in page.response.text
+
+
+def test_signing_in_needs_the_forms_token(app, services):
+    client = app.test_client()
+    assert client.post(SIGN_IN, data={"key": services.keys.create("admin")}).status_code == 403
+    assert not is_signed_in(client)
+
+
+def test_a_session_ends_when_its_key_is_revoked(app, services):
+    key = services.keys.create("admin")
+    client = with_key(app, key).client
+    assert is_signed_in(client)
+    services.keys.revoke(services.keys.identify(key).id)
+    assert not is_signed_in(client)
+
+
+def test_signing_out_ends_that_session_even_for_a_copy_of_the_cookie(signed_in):
+    page, other = signed_in("admin")("/console"), signed_in("admin")("/console")
+    token = page.client.get_cookie(COOKIE, path="/console").value
+    assert page.submit(form=0).path == SIGN_IN
+    page.client.set_cookie(COOKIE, token, path="/console")
+    assert not is_signed_in(page.client)
+    assert is_signed_in(other.client)
+
+
+def test_a_session_holds_on_another_replica_until_it_expires(look, settings, monkeypatch):
+    token = look("/console").client.get_cookie(COOKIE, path="/console").value
+    with Services(settings) as replica:
+        client = create_app(replica).test_client()
+        client.set_cookie(COOKIE, token, path="/console")
+        assert is_signed_in(client)
+        later(monkeypatch, hours=12)
+        assert not is_signed_in(client)
+
+
+def test_a_link_works_once_and_a_link_checker_does_not_use_it_up(app, services):
+    link = sign_in_link(services, "http://localhost/", "reviewer")
+    first = app.test_client()
+    assert app.test_client().head(link).status_code == 204
+    assert visit(first, link).path == "/console"
+    assert "has been used" in visit(app.test_client(), link).text
+    assert visit(first, link).path == "/console"
+    assert verify_chain(services.database).faults == []
+
+
+def test_of_many_who_open_a_link_together_one_gets_in(services):
+    sessions = Sessions(services.database)
+    with ThreadPoolExecutor(6) as pool:
+        got = pool.map(sessions.redeem, [sessions.link("admin", "Ada", "tester")] * 6)
+    assert len(list(filter(None, got))) == 1
+
+
+def test_a_link_expires(app, services, monkeypatch):
+    link = sign_in_link(services, "http://localhost", "admin")
+    later(monkeypatch, minutes=15)
+    assert visit(app.test_client(), link).status == 403
+
+
+def test_a_token_is_good_for_its_own_purpose_only(app, services):
+    sessions = Sessions(services.database)
+    link = sessions.link("admin", "Ada", "tester")
+    assert sessions.holder(link) is None
+    session = sessions.redeem(link)
+    number, secret = session.split(".")
+    assert sessions.redeem(session) is None
+    assert services.keys.identify(session) is None
+    for wrong in (f"{number}.{secret[::-1]}", f"1.{secret}", f"{'9' * 15}.{secret}", "", "\0"):
+        assert sessions.holder(wrong) is None
+    assert sessions.holder(session).actor == "Ada (console link)"
+
+
+def test_the_cookie_is_hidden_from_scripts_and_is_secure_behind_tls(app, services):
+    link = sign_in_link(services, "http://localhost", "admin")
+    cookie = (
+        app.test_client().get(link, headers={"X-Forwarded-Proto": "https"}).headers["Set-Cookie"]
+    )
+    assert {"HttpOnly", "Secure", "SameSite=Lax", "Path=/console"} <= set(cookie.split("; "))
+
+
+def test_the_command_prints_a_link_and_can_sign_everybody_out(app, cli):
+    link = cli("console", "--role", "reviewer", "--name", "Bo", "--port", 8123).stdout.strip()
+    unused = cli("console", "--url", "http://localhost").stdout.strip()
+    assert link.startswith("http://127.0.0.1:8123/console/link/")
+    page = visit(app.test_client(), link.removeprefix("http://127.0.0.1:8123"))
+    assert "Bo (reviewer)" in page.text
+    cli("console", "--sign-out-all")
+    assert not is_signed_in(page.client)
+    assert visit(app.test_client(), unused).status == 403
+    assert "printable" in cli("console", "--name", " ", status=1).stderr
+
+
+def test_no_page_may_run_a_script_or_be_kept(app, look):
+    for path in (path for method, path in guarded(app) if method == "GET"):
+        page = look(path)
+        policy = page.response.headers["Content-Security-Policy"]
+        assert (page.status, page.response.mimetype) in {(200, "text/html"), (404, "text/html")}
+        assert policy.startswith("default-src 'none'")
+        assert not re.search("script|unsafe", policy)
+        assert page.response.headers["Cache-Control"] == "no-store"
+
+
+def test_an_oversized_form_is_refused(look):
+    assert look("/console/try").submit({"input.income": "1" * 300_000}).status == 413
+
+
+def test_a_store_that_is_down_gives_a_page_that_names_no_host(look, services, monkeypatch):
+    def down():
+        raise UnavailableError("the store cannot be used: host db.internal")
+
+    monkeypatch.setattr(services.database, "reading", down)
+    page = look("/console")
+    assert page.status == 503
+    assert "db.internal" not in page.text
+
+
+def test_the_console_costs_the_api_no_hook_and_no_heavy_import(app):
+    assert not app.before_request_funcs.get(None)
+    assert not app.after_request_funcs.get(None)
+    program = "import sys, loantree_service.console.routes; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert {"pandas", "numba", "loantree.training", "loantree.growing"}.isdisjoint(loaded)

@@ -1,0 +1,88 @@
+import itertools
+from datetime import timedelta
+
+import pandas as pd
+import pytest
+
+import loantree
+from loantree_service.console import figures
+from loantree_service.store import clock
+from loantree_service.store.cases import Repayment, Review
+from tests.service.lending import APPROVED, DECLINED, REFERRED, decide, request, small_model
+
+LIKE_TRAINING = [{"income": i, "years": y} for i, y in itertools.product(range(1, 10), range(7))]
+
+
+@pytest.fixture
+def live_model():
+    return small_model()
+
+
+def record(services, applicants):
+    answers = services.decider.decide_batch([request(one) for one in applicants], "tester")
+    return [item.id for item in answers.items]
+
+
+def test_an_empty_store_says_what_to_do_next(look):
+    assert "--record" in look("/console/monitoring").text
+    assert "--record" in look("/console/decisions").text
+    assert "Nothing is waiting" in look("/console/queue").text
+    assert "loantree models add" in look("/console/models").text
+
+
+def test_volume_reasons_and_overrides_are_counted_for_the_period(look, services, monkeypatch):
+    with monkeypatch.context() as patch:
+        then = clock.now() - timedelta(10)
+        patch.setattr(clock, "now", lambda: then)
+        old = decide(services, DECLINED | {"income": 1})
+        services.records.append(old, "review", Review("approved", ["Why"]), "tester")
+    _, declined, referred, _ = record(services, [APPROVED, DECLINED, REFERRED, APPROVED])
+    for one, verdict in [(declined, "declined"), (declined, "approved"), (referred, "declined")]:
+        services.records.append(one, "review", Review(verdict, ["Why"]), "tester")
+    week, month = (look(f"/console/monitoring?days={days}").text for days in (7, 30))
+    for figure in ("Decisions 4", "Approval rate 50.0%", "all 1 decline.", "Overrides: 1."):
+        assert figure in week
+    for figure in ("Decisions 5", "Approval rate 40.0%", "too low 50.0%", "Overrides: 2."):
+        assert figure in month
+
+
+@pytest.mark.parametrize(
+    ("applicants", "alarm"),
+    [(LIKE_TRAINING * 3, False), ([APPROVED] * 150, True), ([APPROVED] * 20, False)],
+    ids=["unshifted", "shifted", "tiny"],
+)
+def test_only_a_real_shift_raises_the_alarm(look, services, applicants, alarm):
+    record(services, applicants)
+    assert ("Applicants have shifted" in look("/console/monitoring").text) == alarm
+
+
+def test_a_figure_from_a_sample_says_so(look, services, monkeypatch):
+    record(services, [DECLINED] * 3)
+    assert "From a sample" not in look("/console/monitoring").text
+    monkeypatch.setattr(figures, "LATEST_DECISIONS", 2)
+    text = look("/console/monitoring").text
+    assert "From a sample: the latest 2 declines" in text
+    assert "From a sample: the latest 2 applications" in text
+    assert "Decisions 3" in text
+
+
+def test_applicants_that_a_version_cannot_read_are_counted_apart(look, services):
+    record(services, [APPROVED])
+    services.registry.adopt(small_model(tenure="tenure"), "tester")
+    record(services, [{"income": 5, "tenure": 4}])
+    assert "less 1 that this version cannot read" in look("/console/monitoring").text
+
+
+def test_bad_rates_use_each_loans_last_outcome_and_only_its_own_version(look, services):
+    services.records.append(decide(services, APPROVED), "outcome", Repayment(False), "tester")
+    assert "predicts no bad rate" in look("/console/monitoring").text
+    rows = [(1, n < 3) for n in range(10)] + [(9, n < 9) for n in range(10)]
+    frame = pd.DataFrame(rows * 20, columns=["income", "repaid"])
+    model = loantree.train(frame, target="repaid", repaid=True, method="cart", cutoff=0.5)
+    services.registry.adopt(model, "tester")
+    loans = record(services, [{"income": 9}] * 4)
+    reports = [(loans[0], Repayment(False)), (loans[1], Repayment(False))]
+    services.records.append_each("outcome", reports, "tester")
+    services.records.append_each("outcome", [(one, Repayment(True)) for one in loans[1:]], "tester")
+    predicted = 1 - model.decide({"income": 9}).probability
+    assert f"All 4 1 25.0% {predicted:.1%}" in look("/console/monitoring").text
