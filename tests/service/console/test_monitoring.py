@@ -40,7 +40,7 @@ def test_volume_reasons_and_overrides_are_counted_for_the_period(look, services,
     for one, verdict in [(declined, "declined"), (declined, "approved"), (referred, "declined")]:
         services.records.append(one, "review", Review(verdict, ["Why"]), "tester")
     week, month = (look(f"/console/monitoring?days={days}").text for days in (7, 30))
-    for figure in ("Decisions 4", "Approval rate 50.0%", "all 1 decline.", "Overrides: 1."):
+    for figure in ("Decisions 4", "Approval rate 50.0%", "full: 1 decline.", "Overrides: 1."):
         assert figure in week
     for figure in ("Decisions 5", "Approval rate 40.0%", "too low 50.0%", "Overrides: 2."):
         assert figure in month
