@@ -55,11 +55,14 @@ class Lookahead:
         self._rules = Rules(limits.rows, False, curve)
         self._rows = all_rows(len(self._packed))
         self._sums = histogram(cells, layout, self._packed, self._rows)
-        self._price = 0.0
+        self._price, self._width = 0.0, CANDIDATES
 
-    def best(self, least_price: float, sweeps: int) -> Sketch:
-        """Each leaf must add `least_price`, and costs more when leaves are scarce."""
-        self._price = least_price
+    def best(self, least_price: float, sweeps: int, width: int = CANDIDATES) -> Sketch:
+        """Each leaf must add `least_price`, and costs more when leaves are scarce.
+
+        A sweep tries `width` columns at each node.
+        """
+        self._price, self._width = least_price, width
         nodes, last_gain = self._greedy(self._rows, self._sums, 0)
         if _leaves(nodes) > MOST_LEAVES:
             return nodes
@@ -113,7 +116,7 @@ class Lookahead:
     def _candidates(self, sums: Sums) -> Iterator[tuple[int, int]]:
         """The best cut of each of the best columns, and the cuts beside the very best."""
         gains, masks = column_cuts(self._layout, sums, self._rules)
-        for rank, column in enumerate(np.argsort(-gains, kind="stable")[:CANDIDATES].tolist()):
+        for rank, column in enumerate(np.argsort(-gains, kind="stable")[: self._width].tolist()):
             if gains[column] <= PROMISING * self._price:
                 return
             mask = int(masks[column])

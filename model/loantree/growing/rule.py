@@ -17,7 +17,7 @@ from loantree.growing.study import Study
 CLEAN = 0.6
 """A rule is clean when it leaves less than this share of the log loss."""
 
-STANDARD_ERRORS = 2.5
+STANDARD_ERRORS = 3
 ROWS_FOR_AN_ERROR = 200
 
 

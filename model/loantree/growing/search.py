@@ -12,7 +12,7 @@ from loantree.growing.cart import grow_cart
 from loantree.growing.directions import clear_directions
 from loantree.growing.histogram import UNIT, Rows, all_rows
 from loantree.growing.limits import FEW_ROWS, LEAVES, LONG_JOB, MOST_DEPTH, Limits
-from loantree.growing.lookahead import MOST_ROWS, Lookahead
+from loantree.growing.lookahead import CANDIDATES, MOST_ROWS, Lookahead
 from loantree.growing.questions import Asker
 from loantree.growing.rule import broken_by, find_rule, suffices
 from loantree.growing.sketch import COLUMN, MASK, Sketch, end_of, means
@@ -23,7 +23,7 @@ from loantree.tree import Node, Split
 TRUST = 300
 """In a leaf's probability, the teacher counts as this many real rows."""
 
-LEAST_GAIN = 0.05
+LEAST_GAIN = 0.03
 """The AUC that a leaf must add, times the number of rows with the rarer outcome."""
 
 
@@ -48,7 +48,7 @@ def grow_search(
     layout[:, DIRECTION] = [declared.get(name, direction) for name, direction in inferred]
 
     say("Fitting the teacher.")
-    lesson = teach(study.cells, study.good, layout)
+    lesson = teach(study.cells, study.good, study.layout)
     if suffices(rule, study, lesson.unseen):
         nodes, trust = rule, 0
         broken = broken_by(rule, layout)
@@ -81,7 +81,9 @@ def _student(lesson: Lesson, good: Flags, layout: Layout, limits: Limits) -> Ske
     rate, rows = good.mean(), min(len(lesson.chances), MOST_ROWS)
     price = LEAST_GAIN * max(rate, 1 - rate) * rows / len(good)
     search = Lookahead(lesson.cells, layout, lesson.chances, len(good), curve, limits)
-    return search.best(price, sweeps=1 + (len(good) > 2_000) + (len(good) > 10_000))
+    # The effort grows with the table, so that a small one trains at once.
+    sweeps = 1 + (len(good) > 2_000) + (len(good) > 10_000)
+    return search.best(price, sweeps, CANDIDATES * (2 if len(good) > 10_000 else 1))
 
 
 def _on_real_rows(

@@ -46,8 +46,8 @@ def test_a_rule_stays_exact_on_a_table_that_is_sampled():
 
 def test_noise_seldom_gives_more_than_one_leaf():
     random = np.random.default_rng(0)
-    tables = ((numeric(*random.random((5, 2000))), random.random(2000) < 0.7) for _ in range(20))
-    assert sum(grown(*table)[0].split is not None for table in tables) <= 2
+    tables = ((numeric(*random.random((5, 2000))), random.random(2000) < 0.7) for _ in range(50))
+    assert sum(grown(*table)[0].split is not None for table in tables) <= 5
 
 
 def test_the_worked_example_gives_its_three_leaves(public_data):
