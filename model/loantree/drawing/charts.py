@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from loantree.drawing.axes import Frame, Scale
 from loantree.drawing.canvas import INK, LIT, MUTED, RULE, Canvas
 
-WIDTH, HEIGHT = 360, 240
+WIDTH, HEIGHT = 440, 220
 
 
 def calibration_svg(points: Sequence[tuple[float, float, float, float]]) -> str:

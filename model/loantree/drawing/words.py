@@ -1,5 +1,8 @@
 """The sides of a question as a person would say them, with units and the exact threshold."""
 
+from collections.abc import Iterable
+from itertools import pairwise
+
 from loantree.deciding.cells import Axis
 from loantree.deciding.regions import Fork, Gate
 from loantree.model import Model
@@ -24,16 +27,26 @@ def gate_words(gate: Gate) -> str:
     return _words(gate.axis, gate.fires, gate.rule.comparison)
 
 
+def span_words(edges: Iterable[str]) -> list[str]:
+    """The spans into which ascending cuts divide the numbers."""
+    return [
+        f"{low} to under {high}" if low and high else f"{low} or more" if low else f"under {high}"
+        for low, high in pairwise(["", *edges, ""])
+        if low or high
+    ] or ["any number"]
+
+
 def _words(axis: Axis, cells: int, comparison: tuple[str, float] | None) -> str:
-    parts = [axis.feature.spell(level) for level in axis.levels_in(cells & ~axis.blank)]
-    if len(parts) > MOST_LEVELS + 1:
-        parts[MOST_LEVELS:] = [f"one of {len(parts) - MOST_LEVELS} others"]
+    parts = []
+    if cells & axis.numbers and comparison:
+        parts.append(_COMPARISONS[comparison[0]].format(axis.feature.show(comparison[1])))
+    elif cells & axis.numbers:
+        parts.append("any number")
+    if levels := [axis.feature.spell(level) for level in axis.levels_in(cells & ~axis.blank)]:
+        if len(levels) > MOST_LEVELS + 1:
+            levels[MOST_LEVELS:] = [f"one of {len(levels) - MOST_LEVELS} others"]
+        listed = " or ".join(filter(None, [", ".join(levels[:-1]), levels[-1]]))
+        parts.append(f"code {listed}" if axis.numbers else listed)
     if cells & axis.blank:
         parts.append(axis.feature.show(None))
-    if cells & axis.numbers and comparison:
-        parts.insert(0, _COMPARISONS[comparison[0]].format(axis.feature.show(comparison[1])))
-    elif cells & axis.numbers:
-        parts.insert(0, "any number")
-    if len(parts) == 2 and not axis.numbers:
-        return " or ".join(parts)
-    return ", or ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]])) or "nobody"
+    return ", or ".join(parts) or "nobody"

@@ -1,5 +1,7 @@
 """How well scores rank, how well they match what happened, and what each cutoff would do."""
 
+from itertools import groupby
+
 import numpy as np
 from msgspec import Struct
 
@@ -89,7 +91,10 @@ def by_cutoff(sample: Sample, trial: Trial) -> list[AtCutoff]:
         found.append(
             AtCutoff(cutoff, rows / len(good), bad_rate, 1 - kept / int(good.sum()), current)
         )
-    return found
+    # Refitted trees have other leaves, so several cutoffs can approve the same rows.
+    alike = groupby(found, key=lambda one: one.approval_rate)
+    kept_once = (max(same, key=lambda one: one.current) for _, same in alike)
+    return [one for one in kept_once if one.approval_rate or one.current]
 
 
 def _calibration(leaf: int | None, predicted: float, good: Flags) -> Calibration:

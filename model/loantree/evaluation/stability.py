@@ -8,13 +8,13 @@ import math
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
 from loantree.column import Value
 from loantree.deciding.regions import Box
+from loantree.drawing.words import span_words
 from loantree.evaluation.intervals import chance_limit
 from loantree.inputs import Feature
 from loantree.model import Model
@@ -104,17 +104,10 @@ def _by_decile(feature: Feature, trained: int, numbers: list[float]) -> list[Tal
     cuts = sorted({seen[at] for at in above if at < 100})
     shares = [0, *((bisect_left(seen, cut) - 0.5) / 100 for cut in cuts), 1]
     counts = Counter(bisect_right(cuts, number) for number in numbers)
-    edges = [None, *map(feature.show, cuts), None]
     return [
-        (_span(*ends), trained * (shares[at + 1] - shares[at]), counts[at])
-        for at, ends in enumerate(pairwise(edges))
+        (words, trained * (shares[at + 1] - shares[at]), counts[at])
+        for at, words in enumerate(span_words(map(feature.show, cuts)))
     ]
-
-
-def _span(low: str | None, high: str | None) -> str:
-    if low and high:
-        return f"{low} to under {high}"
-    return f"{low} or more" if low else f"under {high}" if high else "any number"
 
 
 def _drift(feature: str | None, label: str, tallies: list[Tally]) -> Drift:

@@ -1,5 +1,6 @@
 """Every figure of the validation report, as data."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -94,17 +95,26 @@ class Validated(NamedTuple):
 
 
 def validate(
-    model: Model, table: Table | pd.DataFrame, *, search: bool = False, progress: Progress = quiet
+    model: Model,
+    table: Table | pd.DataFrame,
+    *,
+    protected: Sequence[str] = (),
+    search: bool = False,
+    progress: Progress = quiet,
 ) -> Validated:
-    """Measure a model on a table with outcomes. `search` also looks for trees with smaller gaps."""
+    """Measure a model on a table with outcomes.
+
+    `protected` names the columns to compare groups by, in place of all that look protected.
+    `search` also looks for trees with smaller gaps between those groups.
+    """
     sample = read_sample(model, table)
+    groups, group_notes = groupings(sample, protected)
     book = holdout.training_book(sample)
     if search and book is None:
         raise DataError("the search grows trees, so it needs the file that the model trained on")
     trials, notes = holdout.trials(sample, book, progress)
     held_out = [performance(trial) for trial in trials]
     own = holdout.as_it_stands(sample, "training rows", book.positions) if book else None
-    groups, group_notes = groupings(sample)
     audits = audit(sample, groups)
     searched, candidates = None, list[Model]()
     if search and book:
@@ -144,12 +154,14 @@ def _about(model: Model) -> About:
 
 def _data(sample: Sample, book: Book | None, notes: list[str]) -> Data:
     model = sample.model
+    said = tuple(f"{name}: left out" for name in model.training.left_out)
+    read = [line for line in (book.summary if book else sample.notes) if not line.startswith(said)]
     return Data(
         rows=len(sample.which),
         training_file=book is not None,
         altered=book is not None and book.fingerprint != model.training.fingerprint,
         outcome=model.policy.outcome,
-        notes=[*(book.summary if book else sample.notes), *notes],
+        notes=[*read, *notes],
         decisions=sample.decisions(),
         left_out=model.training.left_out,
         kept={name: terms.keep for name, terms in model.policy.inputs.items() if terms.keep},

@@ -17,13 +17,25 @@ _OUTPUT = click.Path(dir_okay=False, path_type=Path)
 @click.option("--json", type=_OUTPUT, help="The same figures. Default: the page's name, as .json.")
 @click.option("--sheet", metavar="NAME", help="The sheet of a workbook. Default: the policy's.")
 @click.option(
+    "--protected",
+    multiple=True,
+    metavar="COLUMN",
+    help="Compare groups by this column. May be repeated. Default: all that look protected.",
+)
+@click.option(
     "--search",
     is_flag=True,
     help="Also look for trees of about the same accuracy with smaller gaps between protected "
     "groups, and save them beside the page. FILE must be the training file.",
 )
 def command(
-    model_file: Path, file: Path, out: Path, json: Path | None, sheet: str | None, search: bool
+    model_file: Path,
+    file: Path,
+    out: Path,
+    json: Path | None,
+    sheet: str | None,
+    protected: tuple[str, ...],
+    search: bool,
 ) -> None:
     """Write a validation report on FILE, which needs outcomes.
 
@@ -43,7 +55,8 @@ def command(
         raise click.UsageError("the model, the data, --out and --json must be four different files")
     model = loantree.load(model_file)
     data = msgspec.structs.replace(model.policy.data, sheet=sheet or model.policy.data.sheet)
-    validated = validate(model, read_table(file, data), search=search, progress=note)
+    table = read_table(file, data)
+    validated = validate(model, table, protected=protected, search=search, progress=note)
     report = validated.figures
 
     saved = {}

@@ -33,13 +33,19 @@ def _of_accuracy(report: Validation) -> Iterator[str]:
 
 def _of_fairness(report: Validation) -> Iterator[str]:
     proxies: dict[str, set[str]] = {}
+    adverse: dict[str, list[str]] = {}
     for audit in report.fair_lending:
-        if adverse := [one for one in audit.groups if one.status == "adverse"]:
-            ratios = (f"{one.group} ({one.ratio.value:.3f})" for one in adverse if one.ratio)
-            yield f"Adverse impact ratio under 0.80 by {audit.column}: {'; '.join(ratios)}."
+        groups = [one for one in audit.groups if one.status == "adverse"]
+        ratios = "; ".join(f"{one.group} ({one.ratio.value:.3f})" for one in groups if one.ratio)
+        if groups:  # a file may hold one basis in many columns: the first speaks for them
+            lines = adverse.setdefault(audit.basis, [])
+            lines.append(audit.column if lines else f"{audit.column}: {ratios}.")
         for proxy in (proxy for proxy in audit.proxies if proxy.flagged):
             proxies.setdefault(proxy.label, set()).add(audit.basis)
+    for first, *others in adverse.values():
+        also = f" Also by {', '.join(others)}." if others else ""
+        yield f"Adverse impact ratio under 0.80 by {first}{also}"
     for label, bases in proxies.items():
         yield f"{label} may act as a proxy for {', '.join(sorted(bases))}."
     if report.alternatives and (count := sum(one.candidate for one in report.alternatives.tried)):
-        yield f"The search found {counted(count, 'tree')} with like accuracy and smaller gaps."
+        yield f"The search found {counted(count, 'tree')} about as accurate, with smaller gaps."

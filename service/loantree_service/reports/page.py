@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from loantree.drawing import Point, plane_inputs, regions_svg, tree_pages
+from loantree.drawing import Point, plane_inputs, regions_svg, tree_pages, tree_svg
 from loantree.drawing.charts import calibration_svg, cutoffs_svg
 from loantree.drawing.words import good_and_bad
 from loantree.evaluation.intervals import Estimate
@@ -49,6 +49,7 @@ def render(validated: Validated, file: str, saved: Mapping[str, str]) -> str:
         good=good_and_bad(model)[0],
         bad_rate=bad_rate,
         tree=tree_pages(model, PAGE_HEIGHT),
+        narrow_tree=tree_svg(model, narrow=True),
         regions=_regions(sample),
         calibration=calibration_svg(calibration),
         cutoffs=cutoffs_svg(cutoffs, bad_rate),

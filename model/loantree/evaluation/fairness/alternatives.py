@@ -1,6 +1,6 @@
 """A search for trees of about the same accuracy with smaller gaps.
 
-Each tree is what `train` grows under a changed policy: an input or two left out, or fewer leaves.
+Each tree is what `train` grows under a changed policy: inputs left out, or other tree settings.
 The protected columns only judge finished trees, and are never offered to the grower.
 """
 
@@ -20,12 +20,13 @@ from loantree.evaluation.sample import Sample, read_sample
 from loantree.model import Model
 from loantree.policy.sections import Policy
 from loantree.reading.book import Book, read_book
+from loantree.screening.bases import protected_by_name
 from loantree.training.fit import Progress, fit
 from loantree.training.folds import out_of_fold
 
 AUC_LOSS = 0.01
-APPROVAL_CHANGE = 0.05
-"""Approving nearly everyone closes any gap, so the approval rate must stay about the same."""
+APPROVAL_RISE, APPROVAL_FALL = 0.05, 0.10
+"""Approving more narrows any gap, so a rise is held closer. A fall allows for one large leaf."""
 NARROWER = 0.95
 MOST_INPUTS = 8
 MOST_CANDIDATES = 3
@@ -56,12 +57,14 @@ class Search(Struct, frozen=True):
 
 
 class _Change(NamedTuple):
+    """`growth` holds settings of the policy's [tree]."""
+
     without: tuple[str, ...] = ()
-    max_leaves: int | None = None
+    growth: tuple[tuple[str, int], ...] = ()
 
     def __str__(self) -> str:
         parts = [f"without {', '.join(self.without)}"] * bool(self.without)
-        return "; ".join(parts + [f"at most {self.max_leaves} leaves"] * bool(self.max_leaves))
+        return "; ".join([*parts, *(f"{name} = {value}" for name, value in self.growth)])
 
 
 def search(
@@ -77,13 +80,13 @@ def search(
     current = searcher.measure("the model as it is", sample, auc)
     if not current.gap:
         return Search(current, []), []
-    protected = tuple(one.column for one in groupings if one.column in book.columns)
+    compared = {one.column for one in groupings}
+    protected = tuple(name for name in book.columns if name in compared or protected_by_name(name))
     suspects = [name for name in _suspects(sample.model, audits) if name not in protected]
-    leaves = sample.model.n_leaves
     first = [_Change((*protected, name)) for name in suspects] + [_Change(protected)] * bool(
         protected
     )
-    first += [_Change(protected, most) for most in sorted({leaves * 3 // 4, leaves // 2} - {0, 1})]
+    first += [_Change(protected, (setting,)) for setting in _settings(sample.model)]
     grown = searcher.grow_all(first)
     if close := [change for change in grown if _as_good(grown[change][0], current)]:
         best = min(close, key=lambda change: grown[change][0].gap)
@@ -102,8 +105,21 @@ def search(
 
 
 def _as_good(tree: Tree, current: Tree) -> bool:
-    moved = abs(tree.approval_rate - current.approval_rate)
-    return tree.auc >= current.auc - AUC_LOSS and moved <= APPROVAL_CHANGE
+    moved = tree.approval_rate - current.approval_rate
+    return tree.auc >= current.auc - AUC_LOSS and -APPROVAL_FALL <= moved <= APPROVAL_RISE
+
+
+def _settings(model: Model) -> list[tuple[str, int]]:
+    """Other ways to grow, none of which loosens a limit that the policy sets."""
+    leaves = model.n_leaves
+    depth = max(len(rule.conditions) for rule in model.rules())
+    sizes = sorted({model.tree.rows // parts for parts in (200, 100, 50)})
+    smallest = min(leaf.rows for leaf in model.tree.leaves())
+    return [
+        *(("max_leaves", most) for most in sorted({leaves * 3 // 4, leaves // 2}) if most > 1),
+        *(("max_depth", most) for most in (depth - 1, depth - 2) if most > 1),
+        *(("min_leaf", fewest) for fewest in sizes if fewest > smallest),
+    ]
 
 
 def _suspects(model: Model, audits: list[Audit]) -> list[str]:
@@ -157,7 +173,8 @@ class _Searcher:
         return Tree(change, model.version, model.n_leaves, auc, rate, float(gap), lowest)
 
     def _grow(self, change: _Change) -> tuple[Model, float]:
-        book, policy = self.book, _changed(self.book.policy, change)
+        book = self.book
+        policy = _changed(book.policy, change, {one.column for one in self.groupings})
         own = read_book(training_columns(self.sample), policy, check_leaks=False)
         model = fit(own).refuse_if_useless()
         # The current book's keys deal the same folds, so that AUCs differ by the change alone.
@@ -168,15 +185,18 @@ class _Searcher:
         return Model(model.content, held_out), held_out.auc
 
 
-def _changed(policy: Policy, change: _Change) -> Policy:
+def _changed(policy: Policy, change: _Change, protected: set[str]) -> Policy:
+    """A ratio goes with a protected input, which it would otherwise still ask about."""
     dropped = set(change.without) - policy.ratios.keys()
+    behind = {name for name, ratio in policy.ratios.items() if protected & set(ratio.operands)}
+    gone = {*change.without, *behind}
     return replace(
         policy,
         data=replace(policy.data, drop=tuple(sorted({*policy.data.drop, *dropped}))),
-        tree=replace(policy.tree, max_leaves=change.max_leaves or policy.tree.max_leaves),
+        tree=replace(policy.tree, **dict(change.growth)),
         inputs={
             name: replace(terms, keep=None) if name in dropped else terms
             for name, terms in policy.inputs.items()
         },
-        ratios={name: ratio for name, ratio in policy.ratios.items() if name not in change.without},
+        ratios={name: ratio for name, ratio in policy.ratios.items() if name not in gone},
     )

@@ -2,11 +2,14 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from loantree.column import Floats, Integers
+from loantree.drawing.words import span_words
+from loantree.errors import DataError, did_you_mean
 from loantree.evaluation.sample import Sample
 from loantree.inputs import plain
 from loantree.reading.cells import distinct, text_of
@@ -21,6 +24,12 @@ MOST_GROUPS = 20
 OLDEST = 120
 UNSTATED = "not stated"
 YOUNGER, OLDER = f"under {PROTECTED_AGE}", f"{PROTECTED_AGE} and over"
+_UNSTATED = re.compile(
+    r"not (stated|available|applicable|provided|given|known|disclosed)"
+    r"|unknown|undisclosed|prefer not",
+    re.IGNORECASE,
+)
+_CHOSEN = LeftOut("proxy", "it was asked for", "chosen for comparison")
 
 
 @dataclass(frozen=True)
@@ -33,47 +42,72 @@ class Grouping:
     which: Integers
 
 
-def groupings(sample: Sample) -> tuple[list[Grouping], list[str]]:
-    """The protected columns that can be compared, and a note on each that cannot."""
-    model, frame = sample.model, sample.table.frame
-    found = []
+def is_unstated(group: str) -> bool:
+    """Whether a group is made of those who did not say, such as "Race Not Available"."""
+    return bool(_UNSTATED.search(group))
+
+
+def groupings(sample: Sample, chosen: Sequence[str] = ()) -> tuple[list[Grouping], list[str]]:
+    """The protected columns that can be compared, and a note on each that cannot.
+
+    Columns that name their groups come before those that hold codes.
+    """
+    frame, found = sample.table.frame, []
+    if absent := [name for name in chosen if name not in frame]:
+        raise DataError(
+            f"the file has no column {absent[0]!r}{did_you_mean(absent[0], frame.columns)}"
+        )
     notes = [
         f"{name} ({finding.basis}) was in the training file, but is not in this one."
-        for name, finding in model.training.left_out.items()
+        for name, finding in sample.model.training.left_out.items()
         if finding.basis and name not in frame
     ]
-    for name in sorted(set(frame.columns) - {model.policy.outcome.column}):
-        finding = model.training.left_out.get(name) or protected_by_name(name)
-        if not (finding or name not in model.columns or model.policy.terms(name).keep):
-            continue
+    for name in sorted(set(chosen) or _suspects(sample)):
         which, spellings = distinct(text_of(frame[name]))
         which = which[sample.readable]
-        counts = dict(
-            zip(spellings, np.bincount(which, minlength=len(spellings)).tolist(), strict=True)
-        )
-        finding = finding or (protected_by_values(counts) if len(counts) <= MOST_GROUPS else None)
+        rows = np.bincount(which, minlength=len(spellings)).tolist()
+        counts = dict(zip(spellings, rows, strict=True))
+        finding = _finding(sample, name, counts) or (_CHOSEN if chosen else None)
         if not (finding and finding.basis):
             continue
-        labels = _labels(counts, finding, which)
-        names, places = np.unique(np.array(labels or [], dtype=object), return_inverse=True)
-        if labels and len(set(names) - {UNSTATED}) > 1:
+        labels = _labels(counts, finding.basis, which, bool(chosen) or finding.kind == "prohibited")
+        names, places = np.unique(np.array(labels, dtype=object), return_inverse=True)
+        if len(set(names) - {UNSTATED}) > 1:
             found.append(Grouping(name, finding.basis, names.tolist(), places[which]))
         else:
-            why = "fewer than two groups" if labels else "too many values: group them in the file"
+            why = "fewer than two groups" if labels else "too many values"
             notes.append(f"{name} ({finding.basis}) is not compared, as it has {why}.")
+    found.sort(key=lambda one: any(name.isdigit() for name in one.names))
     return found, notes
 
 
-def _labels(counts: dict[str, int], finding: LeftOut, which: Integers) -> list[str] | None:
-    """The group of each spelling."""
-    if finding.basis == "age" and _holds_ages(counts):
+def _suspects(sample: Sample) -> set[str]:
+    """Training has cleared the other columns. It has not seen any that were added since."""
+    model = sample.model
+    screened = {name for name, finding in model.training.left_out.items() if finding.basis}
+    return {
+        name
+        for name in sample.table.frame.columns
+        if name in screened or name not in model.columns or model.policy.terms(name).keep
+    }
+
+
+def _finding(sample: Sample, name: str, counts: dict[str, int]) -> LeftOut | None:
+    stored = sample.model.training.left_out.get(name)
+    finding = stored if stored and stored.basis else protected_by_name(name)
+    return finding or (protected_by_values(counts) if len(counts) <= MOST_GROUPS else None)
+
+
+def _labels(counts: dict[str, int], basis: str, which: Integers, merge: bool) -> list[str]:
+    """The group of each spelling. Too many are merged into few, or else none are returned."""
+    if basis == "age" and _holds_ages(counts):
         return [_age_group(spelling) for spelling in counts]
     chosen = commonest_spellings(list(counts.items()))
     labels = [UNSTATED if fold(one) in BLANKS else level_of(chosen[fold(one)]) for one in counts]
     if len(set(labels)) <= MOST_GROUPS:
         return labels
-    if finding.kind != "prohibited":
-        return None
+    if not merge:
+        return []
     parsed = [parse_number(spelling, ".") for spelling in counts]
     numbers = np.array([one.value if one else np.nan for one in parsed])
     if np.isnan(numbers).mean() < 0.5:
@@ -109,7 +143,6 @@ def _age_group(spelling: str) -> str:
 def _quarters(numbers: Floats, rows: Floats) -> list[str]:
     """For an amount, such as a tract's minority share."""
     cuts = np.unique(np.nanquantile(rows, [0.25, 0.5, 0.75], method="higher")).tolist()
-    names = [f"part {at + 1}: under {plain(cut)}" for at, cut in enumerate(cuts)]
-    names.append(f"part {len(cuts) + 1}: {plain(cuts[-1])} or more")
+    names = span_words(map(plain, cuts))
     places = np.searchsorted(cuts, numbers, side="right")
     return [UNSTATED if np.isnan(n) else names[at] for n, at in zip(numbers, places, strict=True)]

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from loantree.column import Flags
-from loantree.evaluation.fairness.groups import UNSTATED, YOUNGER, Grouping
+from loantree.evaluation.fairness.groups import YOUNGER, Grouping, is_unstated
 from loantree.evaluation.intervals import Estimate, p_of_gap, ratio, share
 
 Status: TypeAlias = Literal["reference", "not judged", "no gap", "gap", "unclear", "adverse"]
@@ -50,7 +50,7 @@ def _reference(counts: dict[str, tuple[int, int]]) -> str | None:
     rates = {
         name: hits / rows
         for name, (hits, rows) in counts.items()
-        if hits and rows >= fewest and name != UNSTATED
+        if hits and rows >= fewest and not is_unstated(name)
     }
     return YOUNGER if YOUNGER in rates else max(rates, key=rates.__getitem__, default=None)
 
@@ -60,7 +60,7 @@ def _impact(name: str, counts: dict[str, tuple[int, int]], reference: str | None
     rate = share(hits, rows)
     if name == reference:
         return Impact(name, rows, hits, rate, Estimate(1.0, 1.0, 1.0), None, "reference")
-    if reference is None or rows < FEWEST or name == UNSTATED:
+    if reference is None or rows < FEWEST or is_unstated(name):
         return Impact(name, rows, hits, rate, None, None, "not judged")
     against, p_value = (
         ratio(rate, share(*counts[reference])),
