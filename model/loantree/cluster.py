@@ -134,9 +134,11 @@ def _on_cluster(
 ) -> Generator[Attempt | LoantreeError]:
     try:
         from distributed import Client, KilledWorker, as_completed
+        from distributed.comm.addressing import get_address_host_port
     except ImportError as error:
         raise LoantreeError("a scheduler needs Dask: pip install 'loantree[dask]'") from error
     try:
+        get_address_host_port(scheduler, strict=False)  # a client with a bad one hangs on closing
         client = Client(scheduler, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise LoantreeError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from error

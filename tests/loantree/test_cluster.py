@@ -1,9 +1,11 @@
 import io
 import os
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import dask
 import pandas as pd
 import psutil
 import pytest
@@ -112,6 +114,15 @@ def test_a_scheduler_without_dask_says_what_to_install(book_model, book, tmp_pat
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(LoantreeError, match=r"loantree\[dask\]"):
         score_folder(book_model, book, Data(), tmp_path / "out", "never contacted")
+    assert list(tmp_path.iterdir()) == [book]
+
+
+def test_a_scheduler_that_cannot_be_reached_is_named(book_model, book, tmp_path):
+    with socket.socket() as deaf, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+        deaf.bind(("127.0.0.1", 0))
+        for address in ("nonsense://", f"127.0.0.1:{deaf.getsockname()[1]}"):
+            with pytest.raises(LoantreeError, match=f"cannot reach a Dask scheduler at {address}"):
+                score_folder(book_model, book, Data(), tmp_path / "out", address)
     assert list(tmp_path.iterdir()) == [book]
 
 

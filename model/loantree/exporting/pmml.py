@@ -17,7 +17,7 @@ from loantree.exporting.formula import decision_formula
 from loantree.exporting.logic import Among, Choice, Formula, Join, among
 from loantree.exporting.values import limit, number_codes, spellings
 from loantree.model import Model
-from loantree.reading.values import bounds_of
+from loantree.reading.values import LONGEST_VALUE, bounds_of
 
 TARGET = "good outcome rate"
 _NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -27,15 +27,11 @@ def to_pmml(model: Model) -> str:
     """`probability` is that of `Model.probabilities`. `decision` is missing for a refused value."""
     grid = model.grid
     derived = [field for axis in grid.axes.values() for field in _derived_fields(axis, grid)]
+    refusals = [(_bad_text(axis), _constant(None)) for axis in grid.inputs if spellings(axis)]
+    decision = _first_of(refusals, _expression(decision_formula(model.regions)))
     outputs = [
         _field("OutputField", "probability", "double", feature="predictedValue"),
-        _field(
-            "OutputField",
-            "decision",
-            "string",
-            _expression(decision_formula(model.regions)),
-            feature="transformedValue",
-        ),
+        _field("OutputField", "decision", "string", decision, feature="transformedValue"),
     ]
     _refuse_misfits(model, {TARGET, *(field.attrib["name"] for field in [*derived, *outputs])})
     fields = [
@@ -82,6 +78,14 @@ def _refuse_misfits(model: Model, own_names: set[str]) -> None:
             )
 
 
+def _bad_text(axis: Axis) -> Element:
+    """What `checked_text` refuses."""
+    pattern = _constant(rf"(?s).{{{LONGEST_VALUE + 1}}}|[\x00-\x08\x0e-\x1f\x7f]")
+    text = _ref(axis.name)
+    bad = _apply("matches", text, pattern)
+    return _apply("if", _apply("isMissing", text), _constant(False), bad)
+
+
 def _node(at: Fork | Box, predicate: Element) -> Element:
     node = _tag("Node", predicate, score=at.node.probability, recordCount=at.node.rows)
     if isinstance(at, Box):
@@ -118,35 +122,40 @@ def _among(test: Among) -> Element:
 
 def _derived_fields(axis: Axis, grid: Grid) -> Iterator[Element]:
     """The feature's cell, after the fields that it is found from."""
-    name, blank, unseen = axis.name, _place(axis, axis.blank), _place(axis, axis.unseen)
-    cases, otherwise = [], _constant(unseen)
-    if spelt := spellings(axis):
-        squeezed = _apply("replace", _ref(name), _constant("[ ]"), _constant(""))
-        yield _field("DerivedField", key := f"key({name})", "string", _apply("lowercase", squeezed))
-        cases.append((_apply("isMissing", _ref(name)), _constant(blank)))
-        for cell in dict.fromkeys(spelt.values()):
-            texts = [_constant(text.lower()) for text in spelt if spelt[text] == cell]
-            cases.append((_apply("isIn", _ref(key), *texts), _constant(_place(axis, cell))))
+    key, word = f"key({axis.name})", f"word({axis.name})"
+    value = _quotient(axis, grid) if axis.feature.ratio else _ref(axis.name)
+    cases, otherwise = [], _constant(_place(axis, axis.unseen))
+    if spellings(axis):
+        squeezed = _apply("replace", value, _constant("[ ]"), _constant(""))
+        folded = _apply("if", _apply("isNotMissing", value), _apply("lowercase", squeezed))
+        yield _field("DerivedField", key, "string", folded)
+        yield _field("DerivedField", word, "integer", _words(axis, key))
+        cases.append((_apply("isNotMissing", _ref(word)), _ref(word)))
+        value = _apply("if", _apply("isMissing", _ref(word)), value)
     if axis.numbers:
-        value = _ref(name)
-        if axis.feature.ratio:
-            value = _quotient(axis, grid)
-        elif spelt:
-            texts = [_constant(text.lower()) for text in spelt]
-            value = _apply("if", _apply("isNotIn", _ref(f"key({name})"), *texts), value)
         yield _field("DerivedField", _number(axis), "double", value)
+        number = _ref(_number(axis))
+        cases.append((_apply("isMissing", number), _constant(_place(axis, axis.blank))))
         cases += [
-            (_apply("isMissing", _ref(_number(axis))), _constant(blank)),
-            *(
-                (
-                    _apply("equal", _ref(_number(axis)), _constant(code)),
-                    _constant(_place(axis, cell)),
-                )
-                for code, cell in number_codes(axis).items()
-            ),
+            (_apply("equal", number, _constant(code)), _constant(_place(axis, cell)))
+            for code, cell in number_codes(axis).items()
         ]
         otherwise = _bins(axis) if axis.cuts else _constant(0)
     yield _field("DerivedField", _cell(axis), "integer", _first_of(cases, otherwise))
+
+
+def _words(axis: Axis, key: str) -> Element:
+    """The cell of a blank or a known spelling, and missing for any other text."""
+    places = {text.lower(): _place(axis, cell) for text, cell in spellings(axis).items()}
+    rows = (_tag("row", _tag("key", text=k), _tag("cell", text=at)) for k, at in places.items())
+    return _tag(
+        "MapValues",
+        _tag("FieldColumnPair", field=key, column="key"),
+        _tag("InlineTable", *rows),
+        outputColumn="cell",
+        dataType="integer",
+        mapMissingTo=_place(axis, axis.blank),
+    )
 
 
 def _bins(axis: Axis) -> Element:

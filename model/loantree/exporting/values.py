@@ -28,8 +28,8 @@ def spellings(axis: Axis) -> dict[str, int]:
     for level, cell in levels.items():
         text = level.replace(" ", "")
         found[text] = cell
-        if text.removeprefix("-").isdecimal():
-            found[f"{text}.0"] = cell  # a column of floats
+        if (whole := fold(level)).removeprefix("-").isdecimal():
+            found[whole] = found[f"{whole}.0"] = cell  # a column of numbers
         elif text in _BITS and _BITS[text] not in taken:
             found[_BITS[text]] = found[f"{_BITS[text]}.0"] = cell  # SQLite has no booleans
         else:

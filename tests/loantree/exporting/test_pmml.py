@@ -60,9 +60,20 @@ def test_names_and_categories_stay_text(check):
     assert check(cases.odd_text_model(), frame)[-3:] == ["approved", "referred", "incomplete"]
 
 
+def test_text_that_we_refuse_gets_no_decision(check):
+    frame = pd.DataFrame({cases.ODD_NAME: ["x" * 200, "x" * 201, "a\x01"]})
+    assert check(cases.odd_text_model(), frame) == ["referred", None, None]
+
+
 def test_a_number_column_can_hold_a_code_in_words(check):
     frame = pd.DataFrame({"rate": ["1", "Exempt", "-9", "4.5", "5", "1e3", None], "cap": 8.0})
     assert check(cases.worded_code_model(), frame)[0] == "approved"
+
+
+def test_a_category_can_have_a_thousand_levels(check):
+    levels = tuple(f"branch {at}" for at in range(1000))
+    model = build(ask("k", None, GOOD, BAD, levels[::2]), category("k", *levels))
+    assert check(model, pd.DataFrame({"k": levels[-2:]})) == ["approved", "declined"]
 
 
 def test_an_input_named_as_an_output_is_refused():

@@ -109,7 +109,7 @@ def test_names_and_categories_stay_text(run):
 
 @pytest.mark.parametrize("values", [[1, 2], [1.0, 2.0], [True, False]])
 def test_categories_can_be_stored_as_numbers_or_booleans(run, values):
-    levels = ("true", "false") if values[0] is True else ("1", "2")
+    levels = ("true", "false") if values[0] is True else ("01", "2")
     model = build(ask("k", None, GOOD, BAD, levels[:1]), category("k", *levels))
     assert run(model, pd.DataFrame({"k": values})) == ["approved", "declined"]
 
