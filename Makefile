@@ -31,8 +31,8 @@ lint: $(VENV)/.test $(VENV)/.lint ## Check style and types
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: $(VENV)/.test $(VENV)/.bench ## Measure loantree beside its peers [ONLY="accuracy serving"]
-	$(BIN)/python -m tests.benchmarks $(ONLY)
+bench: $(VENV)/.test $(VENV)/.bench $(VENV)/.peers ## Measure loantree beside its peers [ONLY="accuracy serving"]
+	PEERS_PYTHON=$(abspath $(VENV))/peers/bin/python $(BIN)/python -m tests.benchmarks $(ONLY)
 
 lock: ## Pin the dependencies again (needs uv)
 	scripts/lock
@@ -44,6 +44,10 @@ $(BIN)/python:
 $(VENV)/.runtime: requirements/runtime.txt pyproject.toml | $(BIN)/python
 	@echo "Installing loantree into $(VENV)." >&2
 	@$(PIP) -r $< && $(PIP) --no-deps -e . && touch $@
+
+$(VENV)/.peers: requirements/peers.txt | $(BIN)/python
+	$(BIN)/python -m venv $(VENV)/peers
+	@$(VENV)/peers/bin/python -m pip install --quiet -r $< && touch $@
 
 $(VENV)/.%: requirements/%.txt $(VENV)/.runtime
 	@echo "Installing the $* tools." >&2

@@ -123,6 +123,8 @@ class Feature:
 
 def _words(name: str) -> str:
     """`loan_amount` and `LoanAmount` as `Loan amount`. Capitals that form a word stay."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[_.]+", " ", name).split() or [name]
-    text = " ".join(word.lower() if word.istitle() else word for word in words)
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[_.]+", " ", name).split() or [
+        name
+    ]
+    text = " ".join(word.lower() if word[1:].islower() else word for word in words)
     return text[:1].upper() + text[1:]

@@ -205,7 +205,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--quick", action="store_true", help="one second a run, and few records")
     parser.add_argument(
-        "--peers-python", type=Path, default=sys.executable, help="an interpreter with the peers"
+        "--peers-python",
+        type=Path,
+        default=os.environ.get("PEERS_PYTHON", sys.executable),
+        help="an interpreter with the peers",
     )
     parser.add_argument("--no-peers", action="store_true", help="measure only loantree")
     parser.add_argument("--stored", type=int, help="records for the second run (a million)")

@@ -1,6 +1,6 @@
 """Many applicants at once: whole columns are located, and each distinct set of cells walks once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -68,23 +68,23 @@ def locate(grid: Grid, columns: Mapping[str, Column]) -> Cells:
 
 
 def score(walker: Walker, cells: Cells, rows: int, errors: dict[int, str]) -> Scores:
-    applicants, which = distinct(cells, rows)
-    which[list(errors)] = -1
+    applicants, which = distinct(cells, rows, errors)
     return Scores([walker.find(applicant) for applicant in applicants], which, errors)
 
 
-def distinct(cells: Cells, rows: int) -> tuple[list[int], Integers]:
-    """The different applicants, as sets of cells, and which of them each row is."""
-    which = np.zeros(rows, dtype=np.int64)
-    kinds = 1
+def distinct(cells: Cells, rows: int, skipped: Collection[int] = ()) -> tuple[list[int], Integers]:
+    """The different applicants, as sets of cells, and which of them each row is, or -1."""
+    kept = np.delete(np.arange(rows), list(skipped))
+    keys, kinds = np.zeros(rows, dtype=np.int64), 1
     for axis, located in cells.items():
         if kinds * axis.size >= 2**62:
-            which, kinds = pd.factorize(which)[0], rows
-        which, kinds = which * axis.size + located, kinds * axis.size
-    which, keys = pd.factorize(which)
-    examples = np.empty(len(keys), dtype=np.int64)
-    examples[which] = np.arange(rows)
-    applicants = np.zeros(len(keys), dtype=object)
+            keys, kinds = pd.factorize(keys)[0], rows
+        keys, kinds = keys * axis.size + located, kinds * axis.size
+    which = np.full(rows, -1)
+    which[kept], found = pd.factorize(keys[kept])
+    examples = np.empty(len(found), dtype=np.int64)
+    examples[which[kept]] = kept
+    applicants = np.zeros(len(found), dtype=object)
     for axis, located in cells.items():
         bits = np.array([1 << (axis.shift + at) for at in range(axis.size)], dtype=object)
         applicants += bits[located[examples]]

@@ -42,12 +42,12 @@ class Agreement(NamedTuple):
 def agreement(model: Model, frame: pd.DataFrame) -> list[Agreement]:
     """Measured on a fixed draw of the rows, which does not depend on their order."""
     cells, errors = batch.read_frame(model.grid, frame)
-    kinds, which = batch.distinct(cells, len(frame))
-    counts = np.bincount(np.delete(which, list(errors)), minlength=len(kinds)).tolist()
+    kinds, which = batch.distinct(cells, len(frame), errors)
+    counts = np.bincount(which[which >= 0]).tolist()
     chances = {
         applicant: (end.decision, end.at.node.probability, count)
         for applicant, count in zip(kinds, counts, strict=True)
-        if count and isinstance((end := model.walker.ending(applicant)).at, Box)
+        if isinstance((end := model.walker.ending(applicant)).at, Box)
     }
     rows = {applicant: count for applicant, (_, _, count) in sorted(chances.items())}
     declined = {one: count for one, count in rows.items() if chances[one][0] == "declined"}

@@ -46,6 +46,5 @@ def final_rule_text(case: Case, model: Model) -> str:
     if verdict.decision == "approved":
         return "The application was approved on review."
     # The tree has reasons only for its own decline and for the grey band, where both are cited.
-    reasons = dict.fromkeys([*model.sentences(case.decision), *verdict.reasons])
-    sentences = (reason if reason[-1] in ".!?" else f"{reason}." for reason in reasons)
+    sentences = verdict.after(model.sentences(case.decision))
     return " ".join(["The application was declined on review.", *sentences])

@@ -48,8 +48,7 @@ def compare(
     live, candidate = registry.live(), registry.get(candidate_version)
     known = live.known | candidate.columns
     found = Comparison(live.model, candidate, list(changes(live.model, candidate)))
-    for case in records.search(limit=recent).cases:
-        applicant = case.application["applicant"]
+    for decision_id, reference, applicant in records.recent_applicants(recent):
         try:
             before = live.model.verdict(applicant, known)
         except InvalidApplicantError:
@@ -64,7 +63,7 @@ def compare(
         found.moves[before, after] += 1
         if (before == "approved") != (after == "approved"):
             swaps = found.swap_in if after == "approved" else found.swap_out
-            swaps.append(Swap(case.id, case.reference, before, after))
+            swaps.append(Swap(decision_id, reference, before, after))
     return found
 
 

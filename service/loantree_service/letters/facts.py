@@ -115,6 +115,8 @@ class Facts:
         bureau = Party(
             agency.name, agency.address, self._need(agency.phone, f"{field}.agency.phone", SEND)
         )
+        if "score" in report and not self._person and self._subject.scores_disagree():
+            self.missing[f"{field}.score"] = "It is not the score that this decision was made on."
         scored = "credit_score" in self._sources or report.keys() - {"agency"}
         if not scored or ("score" in report and report["score"] is None):
             return {"bureau": bureau}

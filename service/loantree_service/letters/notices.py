@@ -135,7 +135,8 @@ class Notices:
     def subject(self, case: Case, late: Mapping[str, Any] | None = None) -> Subject:
         details = _plain(details_of(case) | dict(late or {}))
         model = self.registry.get(case.version)
-        return Subject(model, case.decision, details, case.review, case.reference)
+        applicant = case.application["applicant"]
+        return Subject(model, case.decision, details, case.review, case.reference, applicant)
 
     def _mailing(self, case: Case, late: Mapping[str, Any]) -> Mailing:
         """A letter for each person who has no current one made from these details."""

@@ -24,6 +24,7 @@ class Subject:
     details: Mapping[str, Any] = field(default_factory=dict)
     review: Review | None = None
     reference: str | None = None
+    applicant: Mapping[str, Any] | None = None
 
     @property
     def people(self) -> list[Mapping[str, Any]]:
@@ -66,11 +67,7 @@ class Subject:
                     self.decision.reasons, stated, exact, strict=True
                 )
             ]
-        given = (reason.strip() for reason in (self.review.reasons if self.review else ()))
-        reviewers = (
-            reason if reason.endswith((".", "!", "?")) else f"{reason}." for reason in given
-        )
-        return list(dict.fromkeys([*stated, *reviewers]))
+        return self.review.after(stated) if self.review else stated
 
     def changes(self) -> list[str]:
         """What would have been approved, where the lender tells and no reviewer has spoken."""
@@ -83,14 +80,29 @@ class Subject:
             if set(suggestion.changes) != offered and not self._private(*suggestion.changes)
         ]
 
+    def scores_disagree(self) -> bool:
+        """Whether the model used a credit score that nobody's report states."""
+        if self.applicant is None:
+            return False
+        values = self.model.read(self.applicant, self.applicant.keys())
+        used = {
+            value
+            for name, value in values.items()
+            if isinstance(value, float) and self.sources(name) == {"credit_score"}
+        }
+        return bool(used) and used.isdisjoint(self._scores())
+
     def review_reveals_score_to(self, person: int) -> bool:
         """Whether the reviewer's reasons quote a score that belongs to somebody else."""
-        scores = [(each.get("credit_report") or {}).get("score") for each in self.people]
+        scores = self._scores()
         others = {str(score) for score in scores if score not in (None, scores[person])}
         quoted = re.findall(
             r"\d+(?:[.,]\d+)*", " ".join(self.review.reasons if self.review else ())
         )
         return not others.isdisjoint(quoted)
+
+    def _scores(self) -> list[Any]:
+        return [(each.get("credit_report") or {}).get("score") for each in self.people]
 
     def _private(self, *names: str) -> bool:
         """On a joint application, nothing says whose report a bureau's figure came from."""

@@ -25,6 +25,12 @@ class Review(Struct, frozen=True):
     reasons: list[str]
     note: str = ""
 
+    def after(self, sentences: Sequence[str]) -> list[str]:
+        """The tree's `sentences`, then the reviewer's reasons as sentences, none of them twice."""
+        given = (reason.strip() for reason in self.reasons)
+        own = (reason if reason.endswith((".", "!", "?")) else f"{reason}." for reason in given)
+        return list(dict.fromkeys([*sentences, *own]))
+
 
 class Repayment(Struct, frozen=True):
     repaid: bool

@@ -100,12 +100,12 @@ class Records:
             for rows in result.partitions():
                 yield from with_histories(connection, rows)
 
-    def recent_applicants(self, limit: int) -> Iterator[dict[str, Any]]:
-        """The `applicant` of each of the latest requests, newest first."""
-        newest = select(decisions.c.request).order_by(decisions.c.seq.desc()).limit(limit)
+    def recent_applicants(self, limit: int) -> list[tuple[str, str | None, dict[str, Any]]]:
+        """The id, reference and `applicant` of each of the latest requests, newest first."""
+        newest = select(decisions.c.id, decisions.c.reference, decisions.c.request)
         with self._database.reading() as connection:
-            requests = connection.scalars(newest).all()
-        return (REQUEST.decode(request)["applicant"] for request in requests)
+            rows = connection.execute(newest.order_by(decisions.c.seq.desc()).limit(limit)).all()
+        return [(row.id, row.reference, REQUEST.decode(row.request)["applicant"]) for row in rows]
 
     def queue(
         self, outcomes: Sequence[Verdict] = OPEN_OUTCOMES, limit: int = 50, offset: int = 0

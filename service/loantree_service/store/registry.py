@@ -97,14 +97,12 @@ class Registry:
     def rollback(self, by: str, note: str = "") -> str:
         """Undo the latest promotion still standing, and return the version that is live again."""
         with committing(self._database) as commit:
-            standing: list[str] = []
-            for move in _history(commit.connection):
-                standing = [*standing, move.version] if move.kind == "promotion" else standing[:-1]
-            if len(standing) < 2:
+            version = previous(_history(commit.connection))
+            if version is None:
                 raise ConflictError("no earlier version was live, so there is none to roll back to")
-            commit.add_event(None, "rollback", {"version": standing[-2], "note": note}, by)
+            commit.add_event(None, "rollback", {"version": version, "note": note}, by)
         wait_for_readers()
-        return standing[-2]
+        return version
 
     def live(self) -> Live:
         live = self._live.get()
@@ -162,6 +160,14 @@ class Registry:
             Version(name, datetime.fromisoformat(at), by, msgspec.json.decode(note), name == live)
             for name, at, by, note in rows
         ]
+
+
+def previous(moves: Sequence[Move]) -> str | None:
+    """The version that a rollback would make live: each earlier one has undone a promotion."""
+    standing: list[str] = []
+    for move in moves:
+        standing = [*standing, move.version] if move.kind == "promotion" else standing[:-1]
+    return standing[-2] if len(standing) > 1 else None
 
 
 def _register(commit: Commit, model: Model, by: str) -> bool:

@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 
 import loantree
-from loantree_service.console.views.models import _previous
 from loantree_service.errors import ConflictError
 from loantree_service.store import recent
+from loantree_service.store.registry import previous
 from tests.service.lending import APPROVED, decide, small_model
 
 
@@ -56,7 +56,7 @@ def test_the_version_offered_for_a_rollback_is_the_one_that_it_gives(services, m
     monkeypatch.setattr(recent, "MAX_AGE", 0)
     registry, models = services.registry, itertools.cycle(map(small_model, (5, 6, 7)))
     for step in "BFFBFFFBBFBBBB":
-        offered = _previous(registry.history())
+        offered = previous(registry.history())
         if step == "F":
             registry.register(model := next(models), "tester")
             registry.promote(model.version, "tester")

@@ -70,7 +70,7 @@ def lender_model(inputs=None, **tables):
 
 def letter_for(model, applicant, review=None, person=0, reference=None, **details):
     details = {"recipient": ANN} | details
-    subject = Subject(model, model.decide(applicant), details, review, reference)
+    subject = Subject(model, model.decide(applicant), details, review, reference, applicant)
     return compose(subject, TODAY, person=person, number="A/1")
 
 

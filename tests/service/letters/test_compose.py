@@ -125,7 +125,8 @@ def test_a_reviewers_denial_promises_nothing():
 )
 def test_outside_information_is_disclosed_even_when_it_is_no_reason(source, report, blocks):
     model = lender_model({"bankruptcies": {"source": source}})
-    lines = set(said(letter_for(model, SHORT_TENURE, credit_report=report)).splitlines())
+    applicant = SHORT_TENURE | {"bankruptcies": None}
+    lines = set(said(letter_for(model, applicant, credit_report=report)).splitlines())
     disclosures = {"Your credit report", "Your credit score", "Information from other sources"}
     assert lines & disclosures == blocks
 
@@ -202,3 +203,10 @@ def test_an_unrecorded_decision_previews_with_what_it_lacks(model):
     assert text.startswith("*** PREVIEW")
     assert "- recipient.name" in text
     assert "Length of employment" in text
+
+
+@pytest.mark.parametrize("stated", [613, None])
+def test_a_score_other_than_the_one_decided_on_is_refused(stated):
+    model = lender_model({"score": {"source": "credit_score"}})
+    letter = letter_for(model, HOPELESS, credit_report=REPORT | {"score": stated})
+    assert list(letter.missing) == ["credit_report.score"]

@@ -120,4 +120,7 @@ def test_an_append_can_insist_that_nothing_happened_since_the_case_was_read(serv
 def test_recent_applicants_come_newest_first(services):
     for applicant in EVERY_OUTCOME:
         decide(services, applicant)
-    assert list(services.records.recent_applicants(2)) == [INCOMPLETE, REFERRED]
+    assert [applicant for *_, applicant in services.records.recent_applicants(2)] == [
+        INCOMPLETE,
+        REFERRED,
+    ]

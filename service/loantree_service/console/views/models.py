@@ -1,7 +1,5 @@
 """Model versions: comparing, promoting and rolling back."""
 
-from collections.abc import Sequence
-
 from flask import Blueprint, request
 from marshmallow import Schema, fields, validate
 from werkzeug import Response
@@ -12,7 +10,7 @@ from loantree_service.decisions import validation
 from loantree_service.errors import ConflictError, InvalidRequestError
 from loantree_service.governance import comparing
 from loantree_service.letters.readiness import policy_gaps
-from loantree_service.store.registry import Move
+from loantree_service.store.registry import previous
 
 blueprint = Blueprint("models", __name__)
 
@@ -42,7 +40,7 @@ def versions(visit: Visit) -> Response:
         number=number,
         more=number * PAGE_SIZE < len(listed),
         moves=moves,
-        previous=_previous(moves),
+        previous=previous(moves),
     )
 
 
@@ -57,7 +55,7 @@ def move(visit: Visit, version: str) -> Response:
     try:
         asked, moves = validation.check(_MOVE, request.form.to_dict()), registry.history()
         back, note = asked["kind"] == "rollback", asked.get("note", "").strip()
-        if asked["seen"] != len(moves) or (back and version != _previous(moves)):
+        if asked["seen"] != len(moves) or (back and version != previous(moves)):
             raise ConflictError(
                 "the live version changed while you had this page open, so nothing was done. "
                 "The page now compares with the new one"
@@ -87,19 +85,9 @@ def _show(visit: Visit, version: str, status: int, errors: dict[str, str]) -> Re
         if live in (None, version)
         else comparing.compare(registry, records, version),
         gaps=policy_gaps(model),
-        is_previous=version == _previous(moves),
+        is_previous=version == previous(moves),
         seen=len(moves),
         may_move=visit.may(ADMINS),
         form=request.form,
         errors=errors,
     )
-
-
-def _previous(moves: Sequence[Move]) -> str | None:
-    """The version that a rollback would make live: each earlier one has undone a promotion."""
-    to_skip = 1
-    for one in reversed(moves):
-        if one.kind == "promotion" and not to_skip:
-            return one.version
-        to_skip += 1 if one.kind == "rollback" else -1
-    return None

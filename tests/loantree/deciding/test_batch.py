@@ -1,0 +1,38 @@
+import pandas as pd
+import pytest
+
+from tests.conftest import DATA
+from tests.loantree.models import BAD, GOOD, ask, build, number
+
+
+@pytest.mark.parametrize("cell", ["9999999", "lots", "-inf"])
+def test_a_bad_cell_in_any_input_is_an_error_of_its_own_row(book_model, cell):
+    frame = pd.read_csv(DATA / "book.csv", dtype=str).head(400)
+    whole = book_model.score(frame)
+    for name in (name for name, one in book_model.inputs.items() if one.input.kind == "number"):
+        scores = book_model.score(frame.assign(**{name: frame[name].mask(frame.index < 300, cell)}))
+        assert list(scores.errors) == list(range(300))
+        assert set(scores.which[:300]) == {-1}
+        assert [scores.outcomes[at] for at in scores.which[300:]] == [
+            whole.outcomes[at] for at in whole.which[300:]
+        ]
+
+
+def test_columns_are_bound_by_name(sample_model):
+    frame = pd.DataFrame({" Years": [1, 9], "other": "x", "INCOME": [5, 5]})
+    assert sample_model.probabilities(frame).tolist() == [1 / 8, 25 / 26]
+
+
+def test_an_empty_frame_has_no_answers(sample_model):
+    frame = pd.DataFrame({"income": [], "years": []})
+    assert (len(sample_model.probabilities(frame)), sample_model.score(frame).outcomes) == (0, [])
+
+
+def test_rows_are_told_apart_when_their_cells_outnumber_a_machine_word():
+    names = [f"x{at:02}" for at in range(30)]
+    tree = GOOD
+    for name in names:
+        tree = ask(name, 50.0, BAD, tree)
+    frame = pd.DataFrame([{n: 1 if n == low else 99 for n in names} for low in names])
+    scores = build(tree, *map(number, names)).score(frame)
+    assert [scores.outcomes[at].reasons[0].feature for at in scores.which] == names
