@@ -15,6 +15,7 @@ from loantree.reading.numbers import NumberFormat, parse_number
 FAR = 5
 """A value this many training ranges beyond the range is more likely a slip than an applicant."""
 
+_BETWEEN_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[_.]+")
 _OPEN_ENDS = {"<": "under {}", "<=": "{} or less", ">": "over {}", ">=": "{} or more"}
 
 
@@ -36,7 +37,8 @@ class Input(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
 
 def plain(number: float, grouping: str = "") -> str:
     """The shortest decimal that reads back as exactly `number`, without an exponent."""
-    return format(Decimal(repr(number + 0.0)).normalize(), f"{grouping}f")
+    text = format(number + 0.0, grouping)
+    return format(Decimal(text), f"{grouping}f") if "e" in text else text.removesuffix(".0")
 
 
 class Feature:
@@ -50,6 +52,7 @@ class Feature:
         self.label = self.terms.label or _words(input.name)
         self.unit = self.terms.unit or input.format.unit
         self.step = self.terms.step or input.step
+        self._before, self._after = _around(self.unit)
 
     @cached_property
     def trusted(self) -> tuple[float, float]:
@@ -99,32 +102,40 @@ class Feature:
 
     def show_given(self, value: Value) -> str:
         """An applicant's own value. `< 1 year` is held as a number that they never gave."""
+        return self._open_ends.get(value) or self.show(value)
+
+    @cached_property
+    def _open_ends(self) -> dict[Value, str]:
+        shown: dict[Value, str] = {}
         for end in self.input.format.open_ends:
-            if (written := parse_number(end, ".")) and written.value == value:
-                sign, limit = re.split(r"(?<=[<>=])(?![<>=])", end)
-                return _OPEN_ENDS[sign].format(self.show(float(limit)))
-        return self.show(value)
+            sign, limit = re.split(r"(?<=[<>=])(?![<>=])", end)
+            if written := parse_number(end, "."):
+                shown[written.value] = _OPEN_ENDS[sign].format(self.show(float(limit)))
+        return shown
 
     def show(self, value: Value) -> str:
         """A value as a person reads it, with its unit. Numbers are never rounded."""
         if value is None or isinstance(value, str):
             return self.meaning(value) or self.spell(value)
-        number, unit = plain(value, ","), self.unit
-        if not unit:
-            return number
-        if unit == "%":
-            return f"{number}%"
-        if money := re.fullmatch(r"([$€£¥₹])( .*)?", unit):
-            return f"{'-' if value < 0 else ''}{money[1]}{number.lstrip('-')}{money[2] or ''}"
-        if re.match(r"[\W\d]", unit):
-            return f"{number} ({unit})"
-        return f"{number} {unit.removesuffix('s') if value == 1 and unit.isalpha() else unit}"
+        number, after = plain(abs(value), ","), self._after
+        if self._before and not after and number[-2:-1] == ".":
+            number += "0"  # money has two decimals or none
+        if value == 1 and after[1:].isalpha():
+            after = after.removesuffix("s")
+        return f"{'-' if value < 0 else ''}{self._before}{number}{after}"
+
+
+def _around(unit: str | None) -> tuple[str, str]:
+    """What stands before and after a number in this unit."""
+    if not unit or unit == "%":
+        return "", unit or ""
+    if money := re.fullmatch(r"([$€£¥₹])( .*)?", unit):
+        return money[1], money[2] or ""
+    return "", f" ({unit})" if re.match(r"[\W\d]", unit) else f" {unit}"
 
 
 def _words(name: str) -> str:
     """`loan_amount` and `LoanAmount` as `Loan amount`. Capitals that form a word stay."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[_.]+", " ", name).split() or [
-        name
-    ]
+    words = _BETWEEN_WORDS.sub(" ", name).split() or [name]
     text = " ".join(word.lower() if word[1:].islower() else word for word in words)
     return text[:1].upper() + text[1:]

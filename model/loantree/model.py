@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping, Set
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -212,15 +211,15 @@ class Model:
     def _suggestions(self, values: dict[str, Value], cells: int) -> list[Suggestion]:
         return [
             Suggestion(changes, wording.change_text(self.features, values, changes))
-            for changes in islice(self._search.changes(values, cells), MOST_SUGGESTIONS)
+            for changes in self._search.changes(values, cells)
         ]
 
     def _counteroffer(self, values: dict[str, Value], cells: int) -> Offer | None:
         terms = self.policy.counteroffer
         if not terms or not isinstance(values.get(terms.input), float):
             return None
-        changes = next(self._smaller_amounts.changes(values, cells), None)
-        return Offer(terms.input, float(changes[terms.input]), terms.days) if changes else None
+        found = self._smaller_amounts.changes(values, cells)
+        return Offer(terms.input, float(found[0][terms.input]), terms.days) if found else None
 
     @cached_property
     def _reader(self) -> ApplicantReader:
@@ -233,13 +232,13 @@ class Model:
             for name, feature in self.inputs.items()
             if not feature.terms.fixed
         ]
-        return Search(self.walker, movers)
+        return Search(self.walker, movers, MOST_SUGGESTIONS)
 
     @cached_property
     def _smaller_amounts(self) -> Search:
         terms = self.policy.counteroffer
         assert terms
-        return Search(self.walker, [Mover(self.grid, terms.input, -1, lowest=terms.minimum)])
+        return Search(self.walker, [Mover(self.grid, terms.input, -1, lowest=terms.minimum)], 1)
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -9,6 +9,7 @@ excludes, so `applicant & excluded` is the set of features on which the applican
 import math
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 
 from loantree.column import Level, Value
 from loantree.errors import PolicyError, did_you_mean
@@ -60,6 +61,12 @@ class Axis:
         self.far = self.below(ends[0]) | self.numbers & ~self.below(ends[1]) if ends else 0
         self.routed = self.of_levels(feature.input.levels)
         self.possible = self.all & ~self.far & ~self.unseen
+
+    @cached_property
+    def examples(self) -> dict[int, Value]:
+        """A value in each cell."""
+        numbers = [math.nextafter(self.cuts[0], -math.inf), *self.cuts] if self.cuts else []
+        return {self.cell(value): value for value in [*numbers, *self.levels]} | {self.unseen: ""}
 
     def cell(self, value: Value) -> int:
         if value is None or isinstance(value, str):
@@ -124,6 +131,10 @@ class Grid:
 
     def locate(self, values: Mapping[str, Value]) -> int:
         return sum([axis.cell(values[name]) for name, axis in self.axes.items()])
+
+    def example(self, applicant: int) -> dict[str, Value]:
+        """Values that lie in the applicant's cells."""
+        return {name: axis.examples[applicant & axis.all] for name, axis in self.axes.items()}
 
     def owner(self, cell: int) -> Axis:
         return self._owners[cell.bit_length() - 1]

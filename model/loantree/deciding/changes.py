@@ -1,14 +1,14 @@
 """What would be approved: a best-first search of the approving leaves."""
 
-from collections.abc import Iterator, Mapping
-from heapq import heapify, heappop, heappush
-from itertools import count
+from collections.abc import Mapping
+from functools import lru_cache
+from heapq import heappop, heappush
 from typing import TypeAlias
 
 from loantree.column import Value
 from loantree.deciding.cells import single_cells
 from loantree.deciding.moves import Mover, move_operands
-from loantree.deciding.walk import Walker
+from loantree.deciding.walk import REMEMBERED, Walker
 
 Changes: TypeAlias = dict[str, float | str]
 Goal: TypeAlias = tuple[int, frozenset[str]]
@@ -17,10 +17,34 @@ Goal: TypeAlias = tuple[int, frozenset[str]]
 PATIENCE = 300
 """Tries at leaving blanks unfilled, after which only the changes that fill them are offered."""
 
+_NONE: frozenset[str] = frozenset()
+
+
+class _Queue(list[tuple[int, float, int, Goal, Changes | None]]):
+    """A heap. A goal waits under the least that it can cost, and again once it is solved."""
+
+    def __init__(self, inputs: int, fixed: int) -> None:
+        self._inputs, self._fixed = inputs, inputs & fixed
+        self._turns: dict[Goal, int] = {}
+
+    def add(self, goals: list[Goal]) -> None:
+        turns = self._turns
+        for goal in goals:
+            excluded, extra = goal
+            if not (excluded & self._fixed or goal in turns):
+                turns[goal] = turn = len(turns)
+                least = (excluded & self._inputs).bit_count() + len(extra)
+                heappush(self, (least, -1.0, turn, goal, None))
+
+    def add_solved(self, goal: Goal, changes: Changes, distance: float) -> None:
+        heappush(self, (len(changes), distance, self._turns[goal], goal, changes))
+
 
 class Search:
-    def __init__(self, walker: Walker, movers: list[Mover]) -> None:
-        self._walker, self._regions = walker, walker.regions
+    """Finds up to `most` approved changes: fewest inputs first, then nearest."""
+
+    def __init__(self, walker: Walker, movers: list[Mover], most: int) -> None:
+        self._walker, self._regions, self._most = walker, walker.regions, most
         self._grid = grid = walker.regions.grid
         self._movers = {mover.axis.name: mover for mover in movers}
         self._operands = {name for ratio in grid.ratios.values() for name in ratio.operands}
@@ -30,58 +54,49 @@ class Search:
             {gate.axis.unknown for gate in self._regions.gates if gate.fires & gate.axis.possible}
         )
         self._boxes = [box.excluded | box.doubt | gate_blanks for box in self._regions.approving]
+        self._shortlist = lru_cache(maxsize=REMEMBERED)(
+            lambda applicant: self._search(grid.example(applicant), applicant, ties=True)
+        )
 
-    def changes(self, values: Mapping[str, Value], applicant: int) -> Iterator[Changes]:
-        """Fewest inputs first, then nearest, without those that only overshoot an earlier one."""
-        given: list[Changes] = []
-        for changes in self._approved(values, applicant):
-            if not any(_goes_past(changes, earlier, values) for earlier in given):
-                given.append(changes)
-                yield changes
+    def changes(self, values: Mapping[str, Value], applicant: int) -> list[Changes]:
+        if self._grid.ratios or applicant & self._grid.unknown:
+            return self._search(values, applicant, ties=False)
+        # Each change is then to the edge of a cell, so only their order depends on the values.
+        found: list[Changes] = self._shortlist(applicant)
+        if len(found) > 1:
+            found = sorted(found, key=lambda one: (len(one), self._distance(values, one)))
+        return [dict(changes) for changes in found[: self._most]]
 
-    def _approved(self, values: Mapping[str, Value], applicant: int) -> Iterator[Changes]:
-        """A goal waits in the queue under the least that it can cost, and again once solved."""
-        grid, order, seen = self._grid, count(), set[Goal]()
-        blanks = applicant & grid.unknown
-        queue: list[tuple[int, float, int, Goal, Changes | None]] = []
-
-        def entries(goals: list[Goal]) -> list[tuple[int, float, int, Goal, None]]:
-            fresh = [g for g in goals if not applicant & g[0] & self._fixed and g not in seen]
-            seen.update(fresh)
-            return [
-                (
-                    (applicant & g[0] & self._plain).bit_count() + len(g[1]),
-                    -1.0,
-                    next(order),
-                    g,
-                    None,
-                )
-                for g in fresh
-            ]
-
-        boxes = self._boxes + (self._with_blanks_filled(blanks) if blanks else [])
-        queue += entries([(box, frozenset()) for box in boxes])
-        heapify(queue)
+    def _search(self, values: Mapping[str, Value], applicant: int, *, ties: bool) -> list[Changes]:
+        """With `ties`, also the further changes with as few inputs as the last."""
+        blanks = applicant & self._grid.unknown
+        queue = _Queue(applicant & self._plain, self._fixed)
+        boxes = self._boxes + self._with_blanks_filled(blanks) if blanks else self._boxes
+        queue.add([(box, _NONE) for box in boxes])
+        found: list[Changes] = []
         patience = PATIENCE
-        while queue:
-            *_, goal, changes = heappop(queue)
-            further: list[Goal] = []
+        while queue and (len(found) < self._most or (ties and queue[0][0] == len(found[-1]))):
+            _, _, _, goal, changes = heappop(queue)
             if changes is None:
                 if solved := self._solve(values, applicant, goal):
-                    cost = sum([self._movers[n].distance(values[n], v) for n, v in solved.items()])
-                    heappush(queue, (len(solved), cost, next(order), goal, solved))
-                elif grid.ratios:
-                    further = self._with_another_operand(applicant, goal)
-            elif not blanks and not grid.ratios:
-                yield changes
-            else:
-                moved = grid.locate(grid.with_ratios({**values, **changes}))
-                if self._walker.ending(moved).decision == "approved":
-                    yield changes
-                elif (patience := patience - 1) > 0:
-                    further = [(goal[0] | more, goal[1]) for more in self._ways_past_blanks(moved)]
-            for entry in entries(further) if further else ():
-                heappush(queue, entry)
+                    queue.add_solved(goal, solved, self._distance(values, solved))
+                elif self._operands:
+                    queue.add(self._with_another_operand(applicant, goal))
+            elif any(_goes_past(changes, earlier, values) for earlier in found):
+                continue
+            elif not (blanks or self._operands) or (moved := self._held(values, changes)) is None:
+                found.append(changes)
+            elif (patience := patience - 1) > 0:
+                queue.add([(goal[0] | more, goal[1]) for more in self._ways_past_blanks(moved)])
+        return found
+
+    def _held(self, values: Mapping[str, Value], changes: Changes) -> int | None:
+        """The changed applicant's cells, if the walk does not approve them after all."""
+        moved = self._grid.locate(self._grid.with_ratios({**values, **changes}))
+        return None if self._walker.ending(moved).decision == "approved" else moved
+
+    def _distance(self, values: Mapping[str, Value], changes: Changes) -> float:
+        return sum([self._movers[name].distance(values[name], changes[name]) for name in changes])
 
     def _solve(self, values: Mapping[str, Value], applicant: int, goal: Goal) -> Changes | None:
         excluded, extra = goal

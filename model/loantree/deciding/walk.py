@@ -11,6 +11,7 @@ from loantree.deciding.steps import Answer, explanation, fork_answer, gate_answe
 from loantree.decision import Leaf, Reason, Referral, Verdict
 
 REMEMBERED = 20_000
+"""Sets of cells whose answers are kept."""
 
 
 class Ending(NamedTuple):
