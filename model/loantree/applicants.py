@@ -14,6 +14,11 @@ LONGEST_NAME = 200
 LONGEST_TEXT = 10_000
 
 
+def _spells_nan(value: object) -> bool:
+    """Some JSON writers quote a failed calculation, which must not pass for "no credit file"."""
+    return isinstance(value, str) and value.strip().lower() == "nan"
+
+
 class ApplicantReader:
     def __init__(self, inputs: Mapping[str, Feature], columns: Set[str]) -> None:
         self._columns = columns
@@ -27,7 +32,9 @@ class ApplicantReader:
         problems: dict[str, str] = {}
         for name, read in self._readers.items():
             try:
-                values[name] = read(applicant[name])
+                values[name] = value = read(applicant[name])
+                if value is None and _spells_nan(applicant[name]):
+                    raise BadValueError("is NaN; send null if it is not known")
             except KeyError:
                 problems[name] = "is required; send null if it is not known"
             except BadValueError as error:

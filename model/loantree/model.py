@@ -145,13 +145,12 @@ class Model:
     def sentences(self, decision: Decision, thresholds: bool = True) -> list[str]:
         """One sentence for each reason."""
         return [
-            wording.sentence(self.features[reason.feature], reason, thresholds=thresholds)
-            for reason in decision.reasons
+            wording.sentence(self, reason, thresholds=thresholds) for reason in decision.reasons
         ]
 
     def rule_text(self, decision: Decision) -> str:
         """The decision in sentences. For a decline they are ready for a denial letter."""
-        return wording.rule_text(self.features, decision)
+        return wording.rule_text(self, decision)
 
     def rules(self) -> list[Rule]:
         return list_rules(self.regions)

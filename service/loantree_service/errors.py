@@ -20,6 +20,13 @@ class InvalidRequestError(LoantreeError):
         return "; ".join(f"{name}: {problem}" for name, problem in self.fields.items())
 
 
+class KeyReusedError(InvalidRequestError):
+    def __init__(self) -> None:
+        super().__init__(
+            {"Idempotency-Key": "Already used for a different request; send a new key."}
+        )
+
+
 class NotFoundError(LoantreeError):
     """No such decision, model version or key."""
 

@@ -19,6 +19,10 @@ class Settings:
     home: Path
     database_url: str | None = None
 
+    @property
+    def sqlite_file(self) -> Path:
+        return self.home / "loantree.db"
+
     @classmethod
     def from_environment(cls) -> Self:
         home = Path(os.environ.get("LOANTREE_HOME") or ".loantree")
@@ -31,7 +35,7 @@ class Services:
     def __init__(self, settings: Settings | None = None, *, migrate: bool = True) -> None:
         self.settings = settings or Settings.from_environment()
         url = self.settings.database_url
-        backend = PostgreSQL(url) if url else SQLite(self.settings.home / "loantree.db")
+        backend = PostgreSQL(url) if url else SQLite(self.settings.sqlite_file)
         self.database = Database(backend)
         self.keys = Keys(self.database)
         self.registry = Registry(self.database)

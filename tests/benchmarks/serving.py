@@ -174,13 +174,14 @@ def fill(services, applicants, total):
 def measure_reads(settings, services, key, total):
     with closing(services.records.scan()) as cases:
         oldest = next(cases)
+    just_after = f"{oldest.id[:13]}-ffff-ffff-ffffffffffff"
     paths = {
         "One decision": f"/{oldest.id}",
         "Search by reference": "?reference=sample-1&limit=1",
         "First page": "",
         "Page of declines": "?outcome=declined",
         "Page with no match": "?outcome=incomplete",
-        "Oldest page of a version": f"?version={oldest.version}&cursor={oldest.id[:13]}~",
+        "Oldest page of a version": f"?version={oldest.version}&cursor={just_after}",
     }
     print(f"\n| With {total:,} stored | Median ms |\n| --- | ---: |")
     with Server(settings, workers=None) as server, session(key) as client:

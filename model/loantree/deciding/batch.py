@@ -11,6 +11,7 @@ from loantree.column import NUMBER, Column, Flags, Floats, Integers
 from loantree.deciding.cells import Axis, Grid
 from loantree.deciding.regions import Box, Fork, Regions
 from loantree.deciding.walk import Finding, Walker
+from loantree.errors import DataError
 from loantree.policy.sections import Knockout, Ratio
 from loantree.reading.columns import read_column
 from loantree.reading.names import find_columns
@@ -33,6 +34,8 @@ class Scores:
 
 def read_frame(grid: Grid, frame: pd.DataFrame) -> tuple[Cells, dict[int, str]]:
     """A cell that cannot be read is an error of its row, and no question about it has an answer."""
+    if not hasattr(frame, "iloc"):
+        raise DataError("give a pandas DataFrame: inputs are bound by name")
     places = find_columns([axis.name for axis in grid.inputs], frame.columns)
     columns: dict[str, Column] = {}
     faults: dict[Axis, dict[int, str]] = {}

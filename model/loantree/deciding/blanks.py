@@ -44,10 +44,9 @@ def inputs_to_supply(grid: Grid, applicant: int, features: set[Axis]) -> tuple[l
             usable = source.numbers & ~(source.below(just_above(0)) if divides else 0)
             if not applicant & usable:
                 lacking.add(source)
-    # A code or a blank with a meaning is already the applicant's whole answer.
+    # A zero, a code or a blank with a meaning is already the applicant's whole answer.
     can_supply = all(
-        axis.feature.terms.source in (None, "applicant")
-        and applicant & (axis.unknown | axis.numbers)
+        axis.feature.terms.source in (None, "applicant") and applicant & axis.unknown
         for axis in lacking
     )
     return sorted(axis.name for axis in lacking), can_supply

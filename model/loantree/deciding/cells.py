@@ -15,6 +15,7 @@ from loantree.column import Level, Value
 from loantree.errors import PolicyError, did_you_mean
 from loantree.inputs import Feature
 from loantree.policy.sections import Knockout
+from loantree.reading.names import toml_key
 from loantree.reading.values import level_of
 from loantree.tree import Question
 
@@ -175,6 +176,9 @@ def _levels(rule: Knockout, feature: Feature) -> list[Level]:
             raise PolicyError(
                 f"knock-out {rule.name!r}: {rule.input} has no "
                 f"{'code' if numeric else 'category'} {label!r}"
-                + (did_you_mean(label, names) or f"; list it in `codes` of [inputs.{rule.input}]")
+                + (
+                    did_you_mean(label, names)
+                    or f"; list it in `codes` of [inputs.{toml_key(rule.input)}]"
+                )
             )
     return [known[level_of(label).casefold()] for label in rule.one_of]

@@ -1,34 +1,44 @@
 """A decision in sentences, with labels and units."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from loantree.column import Value
 from loantree.decision import Decision, Reason
 from loantree.inputs import Feature
+from loantree.policy.sections import Knockout
+
+if TYPE_CHECKING:
+    from loantree.model import Model
 
 _REFERRALS = {
     "unseen_category": "it holds a value that the model has not seen",
     "out_of_range": "it holds a number far outside the range that the model has seen",
-    "missing": "information that the applicant cannot supply is missing",
+    "missing": "the model needs a usable value that the applicant cannot supply",
     "grey_band": "it is close to the cutoff",
 }
 
 
-def sentence(feature: Feature, reason: Reason, *, thresholds: bool) -> str:
+def sentence(model: "Model", reason: Reason, *, thresholds: bool) -> str:
     """The lender's wording and, with `thresholds`, the applicant's value against the limit."""
-    text = reason.text.rstrip(".")
+    feature, text = model.features[reason.feature], reason.text.rstrip(".")
     if not thresholds or (reason.side in ("code", "blank") and not reason.knockout):
         return f"{text}."
     value, limit = reason.value, reason.limit
     if limit is None or not isinstance(value, float):
         fact = feature.show_given(value)
-    elif value == limit:
-        needed = "above" if reason.side == "low" else "below"
-        fact = f"{feature.show_given(value)}, not {needed} {feature.show(limit)}"
     else:
         shown = feature.show(_rounded(value, limit)) if feature.ratio else feature.show_given(value)
-        fact = f"{shown}, {'below' if reason.side == 'low' else 'above'} {feature.show(limit)}"
+        fact = f"{shown}, {_against(reason, model.policy.knockouts)} {feature.show(limit)}"
     return f"{text} ({_mid_sentence(feature.label)} is {fact})."
+
+
+def _against(reason: Reason, rules: Sequence[Knockout]) -> str:
+    """Where the limit itself fails, "above 1" would suggest that 1 is allowed."""
+    fails = "<" if reason.side == "low" else ">="
+    if reason.knockout:
+        fails = next(r.comparison[0] for r in rules if r.name == reason.text and r.comparison)
+    return {"<": "below", "<=": "not above", ">": "above", ">=": "not below"}[fails]
 
 
 def _rounded(ratio: float, limit: float) -> float:
@@ -37,15 +47,15 @@ def _rounded(ratio: float, limit: float) -> float:
     return next((one for one in shorter if (one - limit) * (ratio - limit) > 0), ratio)
 
 
-def rule_text(features: Mapping[str, Feature], decision: Decision) -> str:
+def rule_text(model: "Model", decision: Decision) -> str:
     """Only a decline is worded as a denial."""
     if decision.decision == "declined":
         lead = "this reason" if len(decision.reasons) == 1 else "these reasons"
-        sentences = (sentence(features[r.feature], r, thresholds=True) for r in decision.reasons)
+        sentences = model.sentences(decision)
         return f"Your application was declined for {lead}: {' '.join(sentences)}"
     if decision.decision == "approved":
         return "Your application was approved."
-    needed = ", ".join(_mid_sentence(features[name].label) for name in decision.missing)
+    needed = ", ".join(_mid_sentence(model.features[name].label) for name in decision.missing)
     if decision.referral is None:
         return f"Your application cannot be decided until we have: {needed}."
     cause = _REFERRALS[decision.referral] + (f" ({needed})" if needed else "")

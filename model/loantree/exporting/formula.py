@@ -107,7 +107,7 @@ class _Tests:
             divides = ratio is not None and source.name == ratio.over
             usable = source.numbers & ~(source.below(just_above(0)) if divides else 0)
             own = source.feature.terms.source in (None, "applicant")
-            cells |= source.all & ~usable & ~(source.unknown | source.numbers if own else 0)
+            cells |= source.all & ~usable & ~(source.unknown if own else 0)
         return cells if ratio else cells & axis.unknown
 
     def _waits_for(self, axis: Axis, at: Fork | Box) -> Formula:

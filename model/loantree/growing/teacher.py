@@ -25,7 +25,7 @@ PLENTY = 10_000
 
 COPIES = 12
 WANTED_ROWS = 24_000
-SWAPPED = 0.2
+SWAPPED = 0.4
 
 
 class Lesson(NamedTuple):

@@ -13,9 +13,24 @@ from loantree.errors import PolicyError, did_you_mean
 from loantree.policy.directions import declared_directions
 from loantree.policy.section import Section
 from loantree.policy.sections import Policy, Ratio, Terms
+from loantree.reading.names import toml_key
 
 MAX_OPERANDS = 10
 """The search for changes tries sets of the ratios' inputs, so their number is bounded."""
+
+_PLAINER = {
+    " | null": "",
+    "Object missing required field": "missing the key",
+    "Expected `array`, got `object`": "write each entry under its own [[double brackets]]",
+    "Expected": "expected",
+    "`float` <= 1.0": "a share from 0 to 1, such as 0.7",
+    "`float`": "a number",
+    "`int`": "a whole number",
+    "`str`": '"text in quotes"',
+    "`array`": "a [list]",
+    "`object`": "a table",
+    "`bool`": "true or false",
+}
 
 S = TypeVar("S", bound=Section)
 
@@ -64,8 +79,8 @@ def _convert(table: object, kind: type[S], where: str) -> S:
         elif isinstance(expected, msgspec.inspect.LiteralType):
             problem = f"must be one of {', '.join(map(repr, expected.values))}"
         else:
-            problem = problem.replace("Object missing required field", "missing the key")
-            problem = problem.replace(" | null", "")
+            for technical, words in _PLAINER.items():
+                problem = problem.replace(technical, words)
         place = f"{where}{path}".lstrip(".")
         raise PolicyError(f"{place}: {problem}" if place else problem) from None
 
@@ -93,7 +108,7 @@ def _check_ratios(policy: Policy) -> None:
         if lowest is None or lowest < 0:
             raise PolicyError(
                 f"ratios.{name}: a negative {ratio.over} would turn the ratio around; "
-                f"add `min = 0` under [inputs.{ratio.over}]"
+                f"add `min = 0` under [inputs.{toml_key(ratio.over)}]"
             )
     operands = {name for ratio in policy.ratios.values() for name in ratio.operands}
     if len(operands) > MAX_OPERANDS:

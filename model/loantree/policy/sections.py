@@ -112,6 +112,8 @@ class Ratio(Terms, frozen=True, kw_only=True):
             raise ValueError(f"a ratio has no {stray[0]}: state it for the ratio's inputs")
         if self.fixed:
             raise ValueError("a ratio changes through its inputs: mark those as fixed")
+        if self.unit == "%" and max(map(abs, self.sum.values())) <= 1:
+            raise ValueError("a ratio in % needs each weight in sum multiplied by 100")
         if not all(self.sum.values()):
             raise ValueError("a weight in sum is zero: remove that input")
 

@@ -51,6 +51,8 @@ def policy_from(**settings: Unpack[Settings]) -> Policy:
         raise PolicyError(
             f"no setting is named {name!r}{did_you_mean(name, Settings.__annotations__)}"
         )
+    if not isinstance(given.get("keep", {}), Mapping):
+        raise PolicyError('keep maps each column to why it may be kept: keep={"COLUMN": "WHY"}')
     source = settings.get("policy")
     from_file = isinstance(source, str | os.PathLike)
     tables = policy_tables(source) if from_file else msgspec.to_builtins(source or {})  # type: ignore[arg-type]

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from loantree.column import Column, Flags, Integers
 from loantree.errors import DataError, PolicyError, did_you_mean
-from loantree.policy.sections import Knockout, Policy
+from loantree.policy.sections import Knockout, Policy, Terms
 from loantree.reading.binding import bind
 from loantree.reading.intake import Intake, check_fit, rule_inputs, take_in
 from loantree.reading.keys import Keys, hash_rows
@@ -22,7 +22,7 @@ from loantree.reading.numbers import NumberFormat, spell
 from loantree.reading.outcomes import read_outcomes
 from loantree.reading.summary import describe
 from loantree.reading.table import CellError, Table, counted
-from loantree.reading.values import bounds_of, fold, level_of
+from loantree.reading.values import bounds_of, level_of, value_reader
 from loantree.screening.leaks import refuse_leaks
 from loantree.screening.left_out import LeftOut
 from loantree.screening.permits import check_knockout
@@ -156,13 +156,15 @@ def _with_ruled(column: Column, name: str, policy: Policy) -> Column:
         return column
     rules = [_respelt(rule, column) for rule in policy.knockouts if rule.input == name]
     unseen = {str(label) for rule in rules for label in rule.one_of}.difference(column.levels)
+    unseen.discard(policy.terms(name).blank or "")
     for label in sorted(unseen.difference(policy.terms(name).codes or ())):
         # A misspelt category would make a rule that never fires.
-        if hint := did_you_mean(label, filter(None, column.levels)):
-            raise PolicyError(
-                f"a knock-out lists {label!r}, which no row has in {name!r}{hint} If it is right, "
-                f"list it under [inputs.{toml_key(name)}] codes"
-            )
+        held = [level for level in column.level_counts() if level]
+        hint = did_you_mean(label, held) or f"; it holds {', '.join(map(repr, held[:10]))}."
+        raise PolicyError(
+            f"a knock-out lists {label!r}, which no row has in {name!r}{hint} If it is right, "
+            f'add it under [inputs.{toml_key(name)}]: codes = {{ "{label}" = "what it means" }}'
+        )
     return dataclasses.replace(column, levels=(*column.levels, *sorted(unseen)))
 
 
@@ -209,6 +211,6 @@ def _effective(policy: Policy, intakes: Mapping[str, Intake], used: Mapping[str,
 def _respelt(rule: Knockout, column: Column | None) -> Knockout:
     if not rule.one_of or column is None:
         return rule
-    trained = {fold(level): level for level in column.levels if level is not None}
-    labels = {trained.get(fold(level), level) for level in map(level_of, rule.one_of)}
+    read = value_reader("category", NumberFormat(), column.levels, Terms())
+    labels = {str(read(level) or level) for level in map(level_of, rule.one_of)}
     return replace(rule, one_of=tuple(sorted(labels)))

@@ -36,6 +36,7 @@ from loantree.reading.values import (
     BLANKS,
     LONGEST_VALUE,
     NUMBER_BLANKS,
+    YES_OR_NO,
     fold,
     is_plain_text,
     level_of,
@@ -217,6 +218,13 @@ def _learn_categories(series: Series, terms: Terms) -> Learned:
     declared = {fold(code) for code in terms.codes or ()}
     blanks = BLANKS - declared - ({"na"} if _na_is_a_category(chosen) else set())
     levels = sorted(level for key, level in chosen.items() if key not in blanks)
+    if (answers := chosen.keys() - blanks) <= YES_OR_NO.keys():  # Y and Yes are one answer
+        levels = sorted(
+            {
+                YES_OR_NO[key]: chosen[key]
+                for key in sorted(answers, key=lambda key: (len(key), key))
+            }.values()
+        )
     levels = [level for level in levels if is_plain_text(level)]  # the others get an error
     if len(levels) > MOST_LEVELS:
         raise TooVariedError(counts)

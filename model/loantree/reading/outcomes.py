@@ -110,13 +110,12 @@ def _listed(counts: Mapping[str, int]) -> str:
 
 def _unsorted(outcome: Outcome, listing: Mapping[str, int], unsorted: list[str], place: str) -> str:
     way, good = _way(outcome), outcome.good[0]
-    bad, rare = str(outcome.bad[0]) if outcome.bad else unsorted[0], unsorted[-1]
-    flags = shlex.join([f"--{way}", str(good), "--bad", bad, "--ignore", rare])
+    flags = shlex.join([f"--{way}", str(good), "--bad", "VALUE", "--ignore", "VALUE"])
     return (
         f"column {outcome.column!r} holds more than two outcomes: {_listed(listing)}. "
-        f"{rare!r} is first on {place}.\n"
-        "Say of each whether it is good, bad or left out. Each flag can be repeated. For example:\n"
+        f"{unsorted[-1]!r} is first on {place}.\n"
+        "Say of each whether it is good, bad or left out. Each flag can be repeated:\n"
         f"  {flags}\n"
         f"or in the policy, under [outcome]:\n"
-        f'  {way} = ["{good}"]\n  bad = ["{bad}"]\n  ignore = ["{rare}"]'
+        f'  {way} = ["{good}"]\n  bad = ["VALUE"]\n  ignore = ["VALUE"]'
     )

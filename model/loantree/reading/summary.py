@@ -8,6 +8,7 @@ from loantree.reading.intake import Intake
 from loantree.reading.learning import Learned
 from loantree.reading.table import counted
 from loantree.screening.left_out import LeftOut
+from loantree.screening.shields import leader_of
 
 
 def describe(
@@ -24,7 +25,10 @@ def describe(
             continue
         parts = [*_contents(used[name], learned), *learned.notes]
         if name in shielded:
-            parts.append(f"{', '.join(shielded[name])} may not be held against anyone")
+            parts.append(
+                f"{', '.join(shielded[name])} may not be held against anyone, so is decided like "
+                f"{leader_of(used[name], shielded[name])} (drop the column if that hurts)"
+            )
         if why := policy.terms(name).keep:
             parts.append(f"kept ({why})" + (f" although {overruled.why}" if overruled else ""))
         lines.append(f"{name}: {'; '.join(parts)}.")

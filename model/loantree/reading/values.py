@@ -1,5 +1,6 @@
 """Reading one value. Training, file scoring and the API all come through here."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
@@ -35,6 +36,10 @@ BLANKS = frozenset(
 
 NUMBER_BLANKS = BLANKS | {"none", "missing"}
 """`none` is a real answer in a category column."""
+
+YES_OR_NO = dict.fromkeys(["yes", "y", "true", "1"], True) | dict.fromkeys(
+    ["no", "n", "false", "0"], False
+)
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff\u00ad"))
 _UNSAFE = re.compile("[\x00-\x08\x0e-\x1f\x7f\ud800-\udfff]")
@@ -105,17 +110,21 @@ def _checked_text(text: str) -> str:
 
 def _category_reader(known: dict[str, str]) -> Reader:
     exact = {level: level for level in known.values()}
+    yes_or_no = bool(known) and known.keys() <= YES_OR_NO.keys()
+    if yes_or_no:  # any spelling of either answer will do
+        answers = {YES_OR_NO[key]: level for key, level in known.items()}
+        known = {key: answers[yes] for key, yes in YES_OR_NO.items() if yes in answers} | known
 
     def read(value: object) -> Value:
         if isinstance(value, str):
             if value in exact:
                 return exact[value]
             text = level_of(_checked_text(value))
-        elif value is None:
+        elif _is_blank(value):
             return None
         elif isinstance(value, bool | np.bool_):
             text = level_of(bool(value))
-            if not known.keys() & {"true", "false"}:
+            if not (yes_or_no or text in known):
                 raise BadValueError(f"must be one of its categories as text, not {text}")
         else:
             text = spell(_finite(value, "text"))
@@ -133,7 +142,7 @@ def _number_reader(known: dict[str, str], format: NumberFormat, terms: Terms) ->
     def read(value: object) -> Value:
         if (type(value) is float or type(value) is int) and low <= value <= high:
             return codes[value] if value in codes else value + 0.0
-        if value is None:
+        if _is_blank(value):
             return None
         if isinstance(value, str):
             key = fold(_checked_text(value))
@@ -150,6 +159,11 @@ def _number_reader(known: dict[str, str], format: NumberFormat, terms: Terms) ->
         return number
 
     return read
+
+
+def _is_blank(value: object) -> bool:
+    """NaN is how pandas holds a blank. JSON cannot carry one."""
+    return value is None or (isinstance(value, float | np.floating) and math.isnan(value))
 
 
 def _finite(value: object, wanted: str) -> float:

@@ -31,7 +31,7 @@ _BASES = (
         "sex sexes gender gndr male female transgender sexual sexuality lgbt lgbtq sexe sexo sesso "
         "geschlecht geslacht genero plec cinsiyet pronoun pronouns salutation honorific "
         "性别 性別 пол",
-        alone="man men woman women genre civilite anrede orientation",
+        alone="m_f mr_mrs man men woman women genre civilite anrede orientation",
     ),
     _basis(
         "ethnicity",
@@ -85,7 +85,7 @@ _BASES = (
         "health",
         "disability disabilities disabled handicap handicapped illness disease diagnosis hiv "
         "medical_condition medical_history health_condition mental_health discapacidad "
-        "behinderung invalidite",
+        "behinderung invalidite wheelchair",
         "health medical sante salud smoker",
         "bmi",
     ),
@@ -115,11 +115,14 @@ _QUALIFYING = Phrases(_QUALIFIERS)
 _PERSON = Phrases(f"{_PEOPLE} at")
 _SHARE = Phrases("percent percentage pct share population pop ratio rate prob probability proxy")
 
-_AGE = Phrases("age ages aged years_old alter edad idade eta leeftijd wiek 年龄 年齢 возраст")
+_AGE = Phrases(
+    "age ages aged years_old yrs_old yr_old alter edad idade eta leeftijd wiek 年龄 年齢 возраст"
+)
 _BIRTH = Phrases(
     "birth birthday birthdate dob yob born naissance nacimiento nascimento geburtsdatum "
     "geburtsjahr elderly senior_citizen over_62 above_62 over_65"
 )
+_SENIOR = Phrases("senior seniors")
 _THING = Phrases(
     "account accounts acct credit file loan trade trades tradeline line lines history bureau "
     "oldest newest vehicle car auto property building house home collateral asset equipment "
@@ -201,6 +204,9 @@ _WHOLE_SETS = (
 )
 _POSTCODE = re.compile(r"\d{3}xx|\d{5}-\d{4}|[a-z]{1,2}\d[a-z\d]? ?\d[a-z]{2}|([a-z]\d ?){3}", re.I)
 
+_BAND = re.compile(r"(<|>|under|over)?=? ?\d\d ?(\+|(-|–|to) ?\d\d)?", re.I)
+
+_AGE_BANDS = LeftOut("proxy", "its values look like age bands", "age")
 _GEOGRAPHY = LeftOut("proxy", "geography finer than a state can stand in for race", "geography")
 
 
@@ -210,7 +216,7 @@ def protected_by_name(name: str) -> LeftOut | None:
     for basis in _BASES:
         if basis.sure.found(words) or _alone(basis.likely, words) or _alone(basis.alone, words):
             return _prohibited(basis.name, "its name says that it holds")
-    if _BIRTH.found(words) or _is_age(words):
+    if _BIRTH.found(words) or _is_age(words) or _alone(_SENIOR, words):
         return LeftOut("age", "age is scored only under a policy, on repayment data", "age")
     for basis in _BASES:
         if basis.likely.found(words):
@@ -233,7 +239,7 @@ def protected_by_values(counts: Mapping[str, int]) -> LeftOut | None:
             return _prohibited(basis, "its values show")
     if sum(bool(_POSTCODE.fullmatch(value)) for value in counts) * 2 > len(counts):
         return _GEOGRAPHY
-    return None
+    return _AGE_BANDS if _are_age_bands(list(told)) else None
 
 
 def may_be_misnamed(name: str) -> bool:
@@ -262,6 +268,14 @@ def _alone(phrases: Phrases, words: tuple[str, ...]) -> bool:
 
 def _is_age(words: tuple[str, ...]) -> bool:
     return _AGE.found(words) and (_PERSON.found(words) or not _THING.found(words))
+
+
+def _are_age_bands(values: list[str]) -> bool:
+    """Ranges without a unit that run from young adults to the old, as 18-25 ... 62+."""
+    if len(values) < 3 or not all(map(_BAND.fullmatch, values)):
+        return False
+    ends = [int(end) for value in values for end in re.findall(r"\d+", value)]
+    return 16 <= min(ends) <= 30 and 50 <= max(ends) <= 99
 
 
 def _proxy(words: tuple[str, ...]) -> LeftOut | None:

@@ -47,7 +47,7 @@ _LONGEST_CATEGORY = 80
 
 @lru_cache(maxsize=4096)
 def unfit_by_name(name: str) -> LeftOut | None:
-    phrase = " ".join(words_of(name))
+    phrase = " ".join(words_of(re.sub(r"#\s*$", " no", name)))
     patterns = ((_ID_NAME, ID), (_DATE_NAME, DATE), (_TEXT_NAME, TEXT))
     return next((finding for pattern, finding in patterns if pattern.fullmatch(phrase)), None)
 

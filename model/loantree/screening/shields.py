@@ -20,6 +20,11 @@ def shielded_levels(column: Column) -> tuple[str, ...]:
     return tuple(sorted(level for level in levels if level is not None and is_shielded(level)))
 
 
+def leader_of(column: Column, shielded: tuple[str, ...]) -> str:
+    """The commonest other category, which the shielded ones go with."""
+    return next((one for one in column.level_counts() if one and one not in shielded), shielded[0])
+
+
 def is_shielded(category: str) -> bool:
     words = words_of(category)
     return _SHIELDED.found(words) and words[0] not in _DENIAL

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from loantree.column import NUMBER, Column, Level
+from loantree.screening.shields import leader_of
 from loantree.tree import Node, Split
 
 Ties: TypeAlias = dict[str, dict[Level, Level]]
@@ -16,9 +17,7 @@ Ties: TypeAlias = dict[str, dict[Level, Level]]
 def ties(columns: Mapping[str, Column], shielded: Mapping[str, tuple[str, ...]]) -> Ties:
     found: Ties = {}
     for name in shielded.keys() & columns.keys():
-        column = columns[name]
-        others = (one for one in column.level_counts() if one and one not in shielded[name])
-        leader = next(others, shielded[name][0])
+        leader = leader_of(columns[name], shielded[name])
         found[name] = {level: leader for level in shielded[name] if level != leader}
     return found
 

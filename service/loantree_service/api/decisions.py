@@ -1,6 +1,5 @@
 """Routes that decide."""
 
-import re
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -18,8 +17,6 @@ from loantree_service.errors import InvalidRequestError
 from loantree_service.store.recorder import Record
 
 blueprint = Blueprint("decisions", __name__)
-
-TOKEN = re.compile("^[!-~]([ -~]{0,253}[!-~])?$")
 
 
 class RecordedDecision(Decision, frozen=True):
@@ -85,7 +82,7 @@ def decide(call: Call) -> Response:
 
     The answer comes only once its record is on disk.
     """
-    record, replayed = call.services.decider.decide(call.raw_body(), call.by, _token(call))
+    record, replayed = call.services.decider.decide(call.raw_body(), call.by, call.token())
     response = json_response(record.answer, 201)
     response.headers.add("Location", f"{call.environ['SCRIPT_NAME']}/v1/decisions/{record.id}")
     return _noted(call, response, [record], replayed)
@@ -111,7 +108,7 @@ def decide_batch(call: Call) -> Response:
     if not 1 <= len(applications) <= MAX_BATCH:
         raise InvalidRequestError({"applications": f"Must hold 1 to {MAX_BATCH} applications."})
     requests = [bytes(application) for application in applications]
-    items, replayed = call.services.decider.decide_batch(requests, call.by, _token(call))
+    items, replayed = call.services.decider.decide_batch(requests, call.by, call.token())
     results = [_error(item) if isinstance(item, Refusal) else item.answer for item in items]
     response = json_response(b'{"results":[%b]}' % b",".join(results))
     return _noted(call, response, [item for item in items if isinstance(item, Record)], replayed)
@@ -121,13 +118,6 @@ def decide_batch(call: Call) -> Response:
 def what_if(call: Call) -> Response:
     """Try an application, recording nothing."""
     return json_response(call.services.decider.what_if(call.raw_body()))
-
-
-def _token(call: Call) -> str | None:
-    token: str | None = call.environ.get("HTTP_IDEMPOTENCY_KEY")
-    if token is not None and not TOKEN.match(token):
-        raise InvalidRequestError({"Idempotency-Key": "Must be 1 to 255 ASCII characters."})
-    return token
 
 
 def _error(refusal: Refusal) -> bytes:

@@ -14,9 +14,8 @@ from marshmallow import Schema, fields
 
 from loantree.inputs import Feature
 from loantree_service.api import problems
-from loantree_service.api.decisions import TOKEN
 from loantree_service.api.model import example_applicant
-from loantree_service.api.routing import JSON, Route, declared_route
+from loantree_service.api.routing import JSON, TOKEN, Route, declared_route
 from loantree_service.decisions.applications import Applicant
 from loantree_service.store.registry import Live
 

@@ -2,7 +2,10 @@
 
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
 from http import HTTPStatus
+from typing import IO
 
 import msgspec
 from flask import Flask, Response, request
@@ -20,6 +23,7 @@ STATUSES: dict[type[Exception], int] = {
     UnavailableError: 503,
     ModelError: 503,
 }
+DISCARDED_MIB = 64
 log = logging.getLogger("loantree")
 
 
@@ -65,7 +69,17 @@ def _ours(error: LoantreeError) -> Response:
 def _http(error: HTTPException) -> Response:
     response = _respond(problem(error.code or 500, error.description or "", {}))
     response.headers.extend(pair for pair in error.get_headers() if pair[0] != "Content-Type")
+    if error.code == 413:
+        response.call_on_close(partial(_discard, request.environ["wsgi.input"]))
     return response
+
+
+def _discard(body: IO[bytes]) -> None:
+    """Some clients send everything before they read, and would see only a broken connection."""
+    with suppress(OSError):
+        for _ in range(DISCARDED_MIB):
+            if not body.read(1 << 20):
+                break
 
 
 def _unexpected(error: Exception) -> Response:

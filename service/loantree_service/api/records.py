@@ -18,7 +18,6 @@ from loantree_service.api.routing import (
 from loantree_service.decisions import outcomes, reviewing
 from loantree_service.decisions.documents import History, Summary, history, summary
 from loantree_service.decisions.searching import SearchSchema
-from loantree_service.letters.details import line
 from loantree_service.store.cases import Hold, Review
 from loantree_service.store.records import Search
 
@@ -29,7 +28,12 @@ ONE = "/v1/decisions/<id>"
 
 class PageSchema(SearchSchema):
     limit = fields.Integer(load_default=50, validate=validate.Range(1, 1000))
-    cursor = line("The `next_cursor` of the page before.")
+    cursor = fields.String(
+        validate=validate.Regexp(
+            r"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$", error="Not a cursor."
+        ),
+        metadata={"description": "The `next_cursor` of the page before."},
+    )
 
 
 class SearchPage(msgspec.Struct):
@@ -90,6 +94,7 @@ def fetch_history(call: Call, id: str) -> Response:
     f"{ONE}/reviews",
     REVIEWERS,
     body=reviewing.ReviewSchema(),
+    idempotent=True,
     answers={201: History},
     problems=(409,),
 )
@@ -98,7 +103,7 @@ def review(call: Call, id: str) -> Response:
 
     The original stays. The letter follows the latest review.
     """
-    case = reviewing.review(call.services.records, id, Review(**call.body()), call.by)
+    case = reviewing.review(call.services.records, id, Review(**call.body()), call.by, call.token())
     return json_response(history(case), 201)
 
 
@@ -108,6 +113,7 @@ def review(call: Call, id: str) -> Response:
     f"{ONE}/outcomes",
     SUBMITTERS,
     body=outcomes.OutcomeSchema(),
+    idempotent=True,
     answers={201: History},
     problems=(409,),
 )
@@ -116,14 +122,22 @@ def report_outcome(call: Call, id: str) -> Response:
 
     A later outcome corrects an earlier one.
     """
-    case = outcomes.report(call.services.records, id, call.body()["repaid"], call.by)
+    case = outcomes.report(call.services.records, id, call.body()["repaid"], call.by, call.token())
     return json_response(history(case), 201)
 
 
 @route(
-    blueprint, "POST", f"{ONE}/holds", ADMINS, body=reviewing.HoldSchema(), answers={201: History}
+    blueprint,
+    "POST",
+    f"{ONE}/holds",
+    ADMINS,
+    body=reviewing.HoldSchema(),
+    idempotent=True,
+    answers={201: History},
 )
 def hold(call: Call, id: str) -> Response:
     """Keep a decision from being purged, or lift that hold."""
-    case = call.services.records.append(id, "hold", Hold(**call.body()), call.by)
+    case = call.services.records.append(
+        id, "hold", Hold(**call.body()), call.by, token=call.token()
+    )
     return json_response(history(case), 201)

@@ -1,6 +1,7 @@
 """Declaring a route: who may call it, what it takes and what it answers, all in one place."""
 
 import inspect
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -28,6 +29,7 @@ REVIEWERS: Roles = ("reviewer", "admin")
 ADMINS: Roles = ("admin",)
 
 JSON = "application/json"
+TOKEN = re.compile("^[!-~]([ -~]{0,253}[!-~])?$")
 _NO_QUERY = Schema()
 
 
@@ -68,6 +70,13 @@ class Call:
         """The JSON body, as loaded by the route's schema."""
         assert isinstance(self._route.body, Schema)
         return check(self._route.body, parse(self.raw_body()))
+
+    def token(self) -> str | None:
+        """The caller's idempotency key."""
+        token: str | None = self.environ.get("HTTP_IDEMPOTENCY_KEY")
+        if token is not None and not TOKEN.match(token):
+            raise InvalidRequestError({"Idempotency-Key": "Must be 1 to 255 ASCII characters."})
+        return token
 
     def raw_body(self) -> bytes:
         # Werkzeug's own limit can cut a chunked body short without saying so.

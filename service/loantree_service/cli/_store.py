@@ -6,12 +6,25 @@ from collections.abc import Iterable, Sequence
 
 import click
 
-from loantree_service.wiring import Services
+from loantree.errors import LoantreeError
+from loantree_service.wiring import Services, Settings
 
 
-def open_services() -> Services:
-    """The store named by the environment, closed when the command ends."""
-    return click.get_current_context().with_resource(Services())
+def open_services(*, create: bool = False) -> Services:
+    """The store named by the environment, closed when the command ends.
+
+    Only a command that can start a store makes one: a check or a backup that is run from the wrong
+    folder must not succeed on an empty one.
+    """
+    settings = Settings.from_environment()
+    if not (settings.database_url or settings.sqlite_file.exists()):
+        if not create:
+            raise LoantreeError(
+                f"there is no store in {settings.home}: run this from the service's folder, "
+                "or set LOANTREE_HOME"
+            )
+        click.echo(f"Starting a new store in {settings.home}.", err=True)
+    return click.get_current_context().with_resource(Services(settings))
 
 
 def operator() -> str:

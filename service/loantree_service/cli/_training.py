@@ -5,9 +5,11 @@ from pathlib import Path
 
 import click
 
+from loantree.deciding import batch
 from loantree.model import Model
 from loantree.policy.sections import Policy
 from loantree.reading.book import Book
+from loantree.reading.names import toml_key
 from loantree.training import open_book
 from loantree.training.cutoffs import trades
 from loantree.training.fit import fit
@@ -52,7 +54,8 @@ def note_letter_gaps(model: Model) -> None:
 def _figures(model: Model, book: Book) -> Iterator[str]:
     rows = len(book.good)
     right = int((judge(model, book)[1] == book.good).sum())
-    yield f"{model.n_leaves} leaves. The counts above are of training rows."
+    leaves = "1 leaf" if model.n_leaves == 1 else f"{model.n_leaves} leaves"
+    yield f"{leaves}. The counts above are of training rows."
     yield f"Accuracy on training rows: {_percent(right / rows)} ({right:,} of {rows:,})"
     if held := model.held_out:
         yield (
@@ -62,6 +65,16 @@ def _figures(model: Model, book: Book) -> Iterator[str]:
     for sign, way in ((1, "Higher"), (-1, "Lower")):
         if names := [name for name, one in model.training.directions.items() if one == sign]:
             yield f"{way} never hurts: {', '.join(names)}"
+    cut = {one.feature for one in model.tree.questions() if one.threshold is not None}
+    if free := sorted(cut - model.training.directions.keys()):
+        yield (
+            f"No direction, so a reason may call it too low or too high: {', '.join(free)}. "
+            "A policy can set `direction` for each."
+        )
+    cells = batch.locate(model.grid, book.gates | book.columns)
+    for rule in model.policy.knockouts:
+        hits = int(batch.knocked_out(model.grid, [rule], cells, rows).sum())
+        yield f"The knock-out {rule.name!r} declines {hits:,} of these rows ({hits / rows:.1%})."
 
 
 def _cutoffs(model: Model) -> Iterator[str]:
@@ -89,7 +102,7 @@ def _blanks(model: Model, book: Book) -> Iterator[str]:
     for name, share in shares.items():
         yield (
             f"  {name}: {share:.1%}. If its blank has a meaning, say so: "
-            f'[inputs."{name}"] blank = "what it means"'
+            f'[inputs.{toml_key(name)}] blank = "what it means"'
         )
 
 

@@ -5,7 +5,8 @@ import click
 import msgspec
 
 import loantree
-from loantree_service.cli._options import FILE
+from loantree.reading.names import name_key
+from loantree_service.cli._options import FILE, note
 
 
 @click.command()
@@ -19,28 +20,31 @@ def command(model: Path, answers: tuple[str, ...], as_json: bool) -> None:
     loantree decide model.json income=5.1 years=1
     """
     loaded = loantree.load(model)
-    decision = loaded.decide(_applicant(answers))
+    decision = loaded.decide(_applicant(loaded, answers))
     if as_json:
         click.echo(msgspec.json.format(msgspec.json.encode(decision)))
     else:
         click.echo("\n".join(_lines(loaded, decision)))
 
 
-def _applicant(answers: tuple[str, ...]) -> dict[str, str]:
+def _applicant(model: loantree.Model, answers: tuple[str, ...]) -> dict[str, str]:
     applicant: dict[str, str] = {}
+    spellings = {name_key(name): name for name in model.columns}
     for answer in answers:
         name, equals, value = answer.partition("=")
         if not equals:
             raise click.UsageError(f"write {answer!r} as INPUT=VALUE")
-        if name in applicant:
+        if (name := spellings.get(name_key(name), name)) in applicant:
             raise click.UsageError(f"{name} is given twice")
         applicant[name] = value
+    if absent := [name for name in model.inputs if name not in applicant]:
+        note(f"To say that an input is not known, write it with no value: {absent[0]}=")
     return applicant
 
 
 def _lines(model: loantree.Model, decision: loantree.Decision) -> Iterator[str]:
     yield decision.explanation
-    if decision.probability is not None:
+    if decision.probability is not None and not decision.missing:
         leaf = decision.leaf
         counts = f" ({leaf.good:,} of {leaf.rows:,} training rows were good)" if leaf else ""
         yield f"Probability: {decision.probability:.3f}{counts}"

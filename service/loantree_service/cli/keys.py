@@ -24,7 +24,7 @@ def create(role: Role, name: str | None) -> None:
     Example:
       KEY=$(loantree keys create --role submitter --name "loan system")
     """
-    click.echo(open_services().keys.create(role, name))
+    click.echo(open_services(create=True).keys.create(role, name))
 
 
 @command.command("list")

@@ -59,7 +59,7 @@ def add(model: Path) -> None:
     loantree models add model.json
     """
     loaded = loantree.load(model)
-    open_services().registry.register(loaded, operator())
+    open_services(create=True).registry.register(loaded, operator())
     click.echo(loaded.version)
 
 

@@ -6,8 +6,9 @@ from pathlib import Path
 import click
 
 from loantree.reading.cells import text_of
+from loantree.reading.names import tidy_names
 from loantree.reading.numbers import Mark, spell
-from loantree.reading.tables import read_table
+from loantree.reading.tables import read_batches, read_table
 from loantree_service.cli._search import out_option, search_from, search_options, writing_to
 from loantree_service.cli._store import open_services, operator
 from loantree_service.decisions import outcomes
@@ -40,13 +41,18 @@ def import_file(file: Path) -> None:
 @command.command()
 @search_options
 @click.option("--bad", help="The training file's word for a bad loan, if it cannot be told.")
+@click.option(
+    "--like",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Use the column order of this training file, so that the rows can be appended to it.",
+)
 @out_option
-def export(bad: str | None, out: Path | None, **filters: str | None) -> None:
+def export(bad: str | None, like: Path | None, out: Path | None, **filters: str | None) -> None:
     """Write a CSV row for each loan with a known outcome, in the live model's columns.
 
     \b
     Example:
-      loantree outcomes export --since 2027-01-01 --out new-rows.csv
+      loantree outcomes export --since 2027-01-01 --like loans.csv --out new-rows.csv
     """
     services = open_services()
     model = services.registry.live().model
@@ -54,6 +60,9 @@ def export(bad: str | None, out: Path | None, **filters: str | None) -> None:
     formats = (feature.input.format for feature in model.inputs.values())
     decimal: Mark = "," if any(one.decimal == "," for one in formats) else "."
     rows = outcomes.training_rows(services.records, model, labels, search_from(filters))
+    if like:
+        header = tidy_names(next(read_batches(like, model.policy.data)).frame)
+        rows = ({name: row.get(name) for name in header} for row in rows)
     count = 0
     with writing_to(out) as stream:
         text = io.TextIOWrapper(stream, encoding="utf-8", newline="")

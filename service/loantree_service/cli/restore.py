@@ -18,5 +18,5 @@ def command(file: Path, damaged: bool) -> None:
     Example:
       LOANTREE_HOME=restored loantree restore backups/2027-01-31.db
     """
-    services = open_services()
+    services = open_services(create=True)
     click.echo(restore(services.database, file, services.settings.home, damaged=damaged))

@@ -41,7 +41,7 @@ def command(file: Path | None, otherwise: tuple[Path, Path] | None, **settings: 
     from loantree_service.cli import _training
     from loantree_service.governance.releasing import Trained, release
 
-    services = open_services()
+    services = open_services(create=True)
     registry = services.registry
     sample = otherwise and Recipe(
         str(otherwise[0].absolute()), {"policy": str(otherwise[1].absolute())}

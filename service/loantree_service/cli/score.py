@@ -62,7 +62,7 @@ def _keeper(model: loantree.Model) -> "Keeper":
     from loantree_service.cli._store import open_services, operator
     from loantree_service.decisions.deciding import Refusal
 
-    decider, by = open_services().decider, operator()
+    decider, by = open_services(create=True).decider, operator()
     return lambda rows: [
         loantree.InvalidApplicantError(one.fields) if isinstance(one, Refusal) else one.id
         for one in decider.record_applicants(model, rows, by)

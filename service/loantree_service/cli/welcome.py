@@ -1,4 +1,5 @@
 import shlex
+import sys
 from pathlib import Path
 
 import click
@@ -29,7 +30,7 @@ def command(context: click.Context, file: Path, policy: Path, port: int) -> None
     \b
     loantree welcome data/applicants.csv data/policy.toml
     """
-    services = open_services()
+    services = open_services(create=True)
     if services.registry.live_version() is None:
         context.invoke(retrain.command, file=file, policy=policy)
     body = msgspec.json.encode({"applicant": example_applicant(services.registry.live().model)})
@@ -40,7 +41,9 @@ def command(context: click.Context, file: Path, policy: Path, port: int) -> None
         f"-H 'Content-Type: application/json' -d {shlex.quote(body.decode())}\n\n"
         f"API docs: {url}/docs\n"
         f"Console:  {sign_in_link(services, url, 'admin', 'first run', operator())}\n"
-        f"It signs in once, within {LINK_MINUTES} minutes; `loantree console` makes another.\n"
+        f"It signs in once, within {LINK_MINUTES} minutes. For another:\n"
+        f"LOANTREE_HOME={shlex.quote(str(services.settings.home))} {shlex.quote(sys.argv[0])} "
+        f"console --port {port}\n"
     )
 
 

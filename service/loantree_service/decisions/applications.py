@@ -30,19 +30,24 @@ class Applicant(fields.Field[Decision]):
             raise ValidationError({name: [why] for name, why in error.fields.items()}) from None
 
 
-def _not_ahead(moment: datetime) -> None:
+def _plausible(moment: datetime) -> None:
+    if moment.year < 2000:  # an unset date, in most languages
+        raise ValidationError("Must not be before 2000; leave it out if it is not known.")
     # A day's grace, as it is already tomorrow east of Greenwich.
     if moment > clock.now() + timedelta(days=1):
         raise ValidationError("Must not be in the future.")
 
 
 class _EnvelopeSchema(DetailsSchema):
-    reference = line("Your own name for the application, to search by. It need not be unique.")
+    reference = line(
+        "Your own name for the application, to search by. It need not be unique.", allow_none=True
+    )
     completed_at = Moment(
         "When the application was complete: the days to give notice run from then.",
-        validate=_not_ahead,
+        validate=_plausible,
+        allow_none=True,
     )
-    supersedes = line("The id of an earlier decision that this one replaces.")
+    supersedes = line("The id of an earlier decision that this one replaces.", allow_none=True)
 
 
 @lru_cache(maxsize=4)  # building a schema costs more than loading with it

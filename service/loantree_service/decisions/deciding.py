@@ -18,6 +18,7 @@ from loantree_service.decisions.validation import check, parse
 from loantree_service.errors import (
     ConflictError,
     InvalidRequestError,
+    KeyReusedError,
     MalformedError,
     NotFoundError,
 )
@@ -32,6 +33,11 @@ _LARGE_BATCH = 100
 
 _encode = msgspec.json.Encoder().encode
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
+_WHOLE_NUMBERS = msgspec.json.Decoder(  # 1.0 is the same value as 1
+    float_hook=lambda text: (
+        int(number) if (number := float(text)) % 1 == 0 and abs(number) < 2**53 else number
+    )
+)
 
 
 class Refusal(NamedTuple):
@@ -146,10 +152,7 @@ class Decider:
             raise InvalidRequestError({"body": f"Must be at most {MAX_APPLICATION_BYTES} bytes."})
         application = check(schema, parse(request))
         if earlier_id := application.get("supersedes"):
-            try:
-                self._records.get(earlier_id)
-            except NotFoundError as error:
-                raise InvalidRequestError({"supersedes": str(error)}) from None
+            self._check_replaceable(earlier_id)
         decision: Decision = application["applicant"]
         completed_at = application.get("completed_at")
         row = Record(
@@ -167,11 +170,18 @@ class Decider:
         )
         return row, earlier_id
 
+    def _check_replaceable(self, earlier_id: str) -> None:
+        try:
+            later = self._records.get(earlier_id).latest("superseded")
+        except NotFoundError as error:
+            raise InvalidRequestError({"supersedes": str(error)}) from None
+        if later:
+            fault = f"Decision {later.read(dict)['id']} has replaced that one; name it instead."
+            raise InvalidRequestError({"supersedes": fault})
+
     def _replay(self, earlier: Claim, fingerprint: bytes) -> list[Record | Refusal]:
         if earlier.fingerprint != fingerprint:
-            raise InvalidRequestError(
-                {"Idempotency-Key": "Already used for a different request; send a new key."}
-            )
+            raise KeyReusedError
         results = msgspec.json.decode(earlier.results, type=list[str | dict[str, str]])
         rows = self._recorder.recorded([one for one in results if isinstance(one, str)])
         return [rows[one] if isinstance(one, str) else Refusal(one) for one in results]
@@ -191,6 +201,6 @@ def _fingerprint(route: bytes, requests: Sequence[bytes]) -> bytes:
 
 def _canonical(request: bytes) -> bytes:
     try:
-        return _encode_sorted(parse(request))
+        return _encode_sorted(parse(request, _WHOLE_NUMBERS))
     except (LoantreeError, RecursionError):
         return request

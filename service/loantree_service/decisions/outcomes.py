@@ -22,9 +22,11 @@ class OutcomeSchema(Schema):
     repaid = Flag(required=True, metadata={"description": "False for a loan that went bad."})
 
 
-def report(records: Records, decision_id: str, repaid: bool, by: str) -> Case:
+def report(
+    records: Records, decision_id: str, repaid: bool, by: str, token: str | None = None
+) -> Case:
     case = _lent(records.get(decision_id))
-    return records.append(case.id, "outcome", Repayment(repaid), by)
+    return records.append(case.id, "outcome", Repayment(repaid), by, token=token)
 
 
 def import_rows(

@@ -30,12 +30,14 @@ class HoldSchema(Schema):
     note = note("Why, such as the name of an investigation.")
 
 
-def review(records: Records, decision_id: str, verdict: Review, by: str) -> Case:
+def review(
+    records: Records, decision_id: str, verdict: Review, by: str, token: str | None = None
+) -> Case:
     """Resolve a referral or override a decision. The latest review is the final decision."""
     case = records.get(decision_id)
     if later := case.latest("superseded"):
         raise ConflictError(f"decision {later.read(dict)['id']} replaced this one; review that")
-    return records.append(case.id, "review", verdict, by, seen=case)
+    return records.append(case.id, "review", verdict, by, seen=case, token=token)
 
 
 def final_rule_text(case: Case, model: Model) -> str:

@@ -18,6 +18,7 @@ from loantree_service.store.registry import Registry
 
 MOST_SWAPPED = 0.1
 FEWEST_OF_EACH_OUTCOME = 10
+FORGETS = "A book of approved loans alone makes a tree forget whom it declined"
 
 
 class Trained(NamedTuple):
@@ -53,9 +54,8 @@ def _upsets(found: Comparison) -> Iterator[str]:
     if swap_in + swap_out > MOST_SWAPPED * found.replayed:
         yield (
             f"{swap_in + swap_out:,} {recent} would swap ({swap_in:,} in, {swap_out:,} out), "
-            "which is over a tenth. A book of approved loans alone makes a tree forget whom it "
-            "declined"
-        )
+            "which is over a tenth"
+        ) + (f". {FORGETS}" if swap_in > swap_out and found.candidate.policy.outcome.repaid else "")
 
 
 def _is_worse(registry: Registry, version: str, trained: Trained) -> Iterator[str]:

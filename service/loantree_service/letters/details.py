@@ -25,8 +25,9 @@ def printable(text: str) -> None:
         raise ValidationError("Must be one line, with no control character or lone surrogate.")
 
 
-def line(description: str) -> fields.String:
+def line(description: str, *, allow_none: bool = False) -> fields.String:
     return fields.String(
+        allow_none=allow_none,
         validate=[validate.Length(min=1, max=MAX_LINE), printable],
         metadata={"description": description},
     )

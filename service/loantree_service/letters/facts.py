@@ -117,7 +117,7 @@ class Facts:
         )
         if "score" in report and not self._person and self._subject.scores_disagree():
             self.missing[f"{field}.score"] = "It is not the score that this decision was made on."
-        scored = "credit_score" in self._sources or report.keys() - {"agency"}
+        scored = self._subject.used_a_score() or report.keys() - {"agency"}
         if not scored or ("score" in report and report["score"] is None):
             return {"bureau": bureau}
         return {"bureau": bureau, "score": self._score(report, field, bureau)}

@@ -80,17 +80,15 @@ class Subject:
             if set(suggestion.changes) != offered and not self._private(*suggestion.changes)
         ]
 
+    def used_a_score(self) -> bool:
+        """Someone with no credit file has none to disclose."""
+        if self.applicant is None:
+            return "credit_score" in self.sources(*self.model.inputs)
+        return bool(self._scores_used())
+
     def scores_disagree(self) -> bool:
         """Whether the model used a credit score that nobody's report states."""
-        if self.applicant is None:
-            return False
-        values = self.model.read(self.applicant, self.applicant.keys())
-        used = {
-            value
-            for name, value in values.items()
-            if isinstance(value, float) and self.sources(name) == {"credit_score"}
-        }
-        return bool(used) and used.isdisjoint(self._scores())
+        return bool(used := self._scores_used()) and used.isdisjoint(self._scores())
 
     def review_reveals_score_to(self, person: int) -> bool:
         """Whether the reviewer's reasons quote a score that belongs to somebody else."""
@@ -100,6 +98,14 @@ class Subject:
             r"\d+(?:[.,]\d+)*", " ".join(self.review.reasons if self.review else ())
         )
         return not others.isdisjoint(quoted)
+
+    def _scores_used(self) -> set[float]:
+        values = self.model.read(self.applicant, self.applicant.keys()) if self.applicant else {}
+        return {
+            value
+            for name, value in values.items()
+            if isinstance(value, float) and self.sources(name) == {"credit_score"}
+        }
 
     def _scores(self) -> list[Any]:
         return [(each.get("credit_report") or {}).get("score") for each in self.people]

@@ -5,10 +5,11 @@ from datetime import date, datetime
 from itertools import product
 from typing import Any, NamedTuple, get_args
 
+import msgspec
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from loantree.decision import Verdict
-from loantree_service.errors import ConflictError, NotFoundError
+from loantree_service.errors import ConflictError, KeyReusedError, NotFoundError
 from loantree_service.store import clock, tallies
 from loantree_service.store.cases import REQUEST, Case, extend, read_cases, with_histories
 from loantree_service.store.chain import committing
@@ -55,14 +56,26 @@ class Records:
             return _one(connection, decision_id)
 
     def append(
-        self, decision_id: str, kind: str, body: object, by: str, *, seen: Case | None = None
+        self,
+        decision_id: str,
+        kind: str,
+        body: object,
+        by: str,
+        *,
+        seen: Case | None = None,
+        token: str | None = None,
     ) -> Case:
         """Add an event, whose body is anything that msgspec writes as JSON (bytes too).
 
         With `seen`, raises ConflictError if the history has grown since that case was read.
+        A retry under the same idempotency `token` adds nothing, so it cannot undo a later event.
         """
+        if token:
+            body = msgspec.to_builtins(body) | {"idempotency_key": token}
         with committing(self._database) as commit:
             case = _one(commit.connection, decision_id)
+            if token and _is_retry(case, kind, body, by, token):
+                return case
             if seen is not None and len(case.history) != len(seen.history):
                 raise ConflictError("the decision's history changed meanwhile; read it and retry")
             return extend(commit, case, kind, body, by)
@@ -133,6 +146,15 @@ class Records:
         """Counts by day, version, outcome, leaf and first reason."""
         with self._database.reading() as connection:
             return tallies.read(connection, since)
+
+
+def _is_retry(case: Case, kind: str, body: object, by: str, token: str) -> bool:
+    for event in case.history:
+        if event.by == by and event.read(dict).get("idempotency_key") == token:
+            if (event.kind, event.body) != (kind, msgspec.json.encode(body)):
+                raise KeyReusedError
+            return True
+    return False
 
 
 def _one(connection: Connection, decision_id: str) -> Case:

@@ -56,3 +56,18 @@ def test_a_code_is_not_blamed_with_the_wording_for_a_number():
         inputs={"late": terms},
     )
     assert model.sentences(model.decide({"late": -9})) == ["Late: no bureau record."]
+
+
+@pytest.mark.parametrize(
+    ("test", "value", "said"),
+    [
+        ("at_least", 2, "2, not below 1"),
+        ("above", 2, "2, above 1"),
+        ("at_most", 0, "0, not above 1"),
+        ("below", 0, "0, below 1"),
+    ],
+)
+def test_a_limit_that_itself_fails_is_not_quoted_as_allowed(test, value, said):
+    rule = {"name": "Rule", "input": "count", test: 1}
+    model = build(ask("a", 5.0, BAD, GOOD), number("a"), number("count"), knockouts=[rule])
+    assert model.sentences(model.decide({"a": 9, "count": value})) == [f"Rule (count is {said})."]

@@ -120,4 +120,6 @@ def test_a_ratio_is_exact_at_its_threshold_and_blank_without_a_divisor():
     at = model.decide({"debt": 0.7, "rent": 0.2, "pay": 3})
     assert (at.explanation, at.path[0].value) == ("burden ≥ 0.3 → declined", 0.3)
     assert [reason.feature for reason in at.reasons] == ["burden"]
-    assert model.decide({"debt": 1, "rent": 1, "pay": 0}).missing == ["pay"]
+    zero, blank = (model.decide({"debt": 1, "rent": 1, "pay": pay}) for pay in (0, None))
+    assert (zero.decision, blank.decision) == ("referred", "incomplete")
+    assert zero.missing == blank.missing == ["pay"]

@@ -88,7 +88,7 @@ def test_a_ratio_is_rounded_as_we_round_it(run, cut):
 def test_whole_numbers_are_not_divided_as_whole_numbers(run, type):
     frame = pd.DataFrame({"debt": [1, 2, 3, 1], "loan": 0, "income": [4, 4, 10, 0]})
     found = run(cases.ratio_model(0.3), frame, **dict.fromkeys(frame, type))
-    assert found == ["approved", "declined", "declined", "incomplete"]
+    assert found == ["approved", "declined", "declined", "referred"]
 
 
 def test_a_value_equal_to_a_threshold_of_many_digits_goes_right(run):

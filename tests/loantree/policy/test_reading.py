@@ -18,16 +18,17 @@ BURDEN = {"burden": {"sum": {"debt": 1}, "over": "pay"}}
         ),
         ({"inputs": {"pay": {"direction": "up"}}}, "inputs.pay.direction: must be one of 'higher'"),
         ({"inputs": {"pay": {"min": 2, "max": 1}}}, "inputs.pay: min must be below max"),
-        ({"inputs": {"pay": {"step": 0}}}, r"inputs.pay.step: Expected `float` > 0"),
+        ({"inputs": {"pay": {"step": 0}}}, r"inputs.pay.step: expected a number > 0"),
         ({"inputs": {"pay": {"max": float("nan")}}}, "inputs.pay.max"),
         ({"cutof": {}}, "did you mean 'cutoff'"),
         (
             {"cutoff": {"probability": 0.8, "cost_ratio": 4}},
             "only one of probability and cost_ratio",
         ),
-        ({"cutoff": {"probability": 80}}, "cutoff.probability"),
+        ({"cutoff": {"probability": 80}}, "cutoff.probability: expected a share"),
         ({"knockouts": [{"name": "x", "input": "a"}]}, r"knockouts\[0\]: give exactly one"),
         ({"knockouts": [{"name": "x", "input": "a", "belwo": 1}]}, "did you mean 'below'"),
+        ({"ratios": {"r": BURDEN["burden"] | {"unit": "%"}}}, "multiplied by 100"),
         ({"ratios": BURDEN}, r"add `min = 0` under \[inputs.pay\]"),
         ({"outcome": {"column": "paid"}}, "either approve"),
     ],
@@ -82,7 +83,7 @@ def test_keywords_win_over_the_policy_and_leave_it_unchanged():
         ({"target": "paid"}, "say what to learn"),
         ({"target": "paid", "repaid": 1, "approve": 1}, "either approve"),
         ({"target": "paid", "repaid": 1, "maxdepth": 2}, "did you mean 'max_depth'"),
-        ({"policy": {"outcome": 3}, "target": "paid"}, "outcome: Expected"),
+        ({"policy": {"outcome": 3}, "target": "paid"}, "outcome: expected a table"),
     ],
 )
 def test_unclear_settings_are_refused(settings, message):

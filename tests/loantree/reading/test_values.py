@@ -60,7 +60,7 @@ def test_either_decimal_mark_gives_the_same_amount(cents, sign):
 @pytest.mark.parametrize(
     "value",
     [
-        *(float("nan"), float("inf"), 10**400, 1e16, Decimal("NaN"), True, [1], {}),
+        *(float("inf"), 10**400, 1e16, Decimal("NaN"), True, [1], {}),
         *("inf", "1e999", "abc", "5,1", "5\x00", "\ud800", "1" * 300, "3 years", "5%", "> 5"),
     ],
 )

@@ -167,3 +167,29 @@ def test_an_open_ended_value_is_quoted_as_it_was_given(book_model):
         "1 year",
         "10 years or more",
     ]
+
+
+@pytest.mark.parametrize("label", ["yes", True, 1, "Y"])
+@pytest.mark.parametrize("cells", [(True, False, False), ("Yes", "No", "Y", "N", "no")])
+def test_a_knockout_on_a_yes_or_no_column_fires_however_either_is_spelt(label, cells):
+    frame = loans().assign(defaulted=np.resize(cells, 2000))
+    rule = {"name": "Earlier default", "input": "defaulted", "one_of": [label]}
+    model = loantree.train(frame, **REPAID, policy={"knockouts": [rule]})
+    defaulted = frame.defaulted.isin([True, "Yes", "Y"])
+    assert model.tree.rows == (~defaulted).sum()
+    assert not approved(model, frame.assign(defaulted=1.0)).any()
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("Yrs Old", range(18, 90)),
+        ("Senior", ["Yes", "No"]),
+        ("Bracket", ["18-25", "26-45", "46-61", "62+"]),
+        ("M/F", [0, 1]),
+        ("App #", range(1000, 3000)),
+    ],
+)
+def test_age_sex_and_ids_are_left_out_under_other_names(name, cells):
+    frame = loans().assign(**{name: np.resize(cells, 2000)})
+    assert name in loantree.train(frame, **REPAID).training.left_out
