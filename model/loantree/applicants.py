@@ -12,6 +12,8 @@ from loantree.reading.values import value_reader
 MOST_PROBLEMS = 50
 LONGEST_NAME = 200
 LONGEST_TEXT = 10_000
+_PLAIN = frozenset({int, float, bool, type(None)})
+_INFINITE = frozenset({math.inf, -math.inf})
 
 
 def _spells_nan(value: object) -> bool:
@@ -49,7 +51,9 @@ class ApplicantReader:
         """Columns that are not asked about are only recorded, so any plain value will do."""
         problems = {}
         for name, value in applicant.items():
-            if name in self._readers:
+            if name in self._readers or (
+                type(value) in _PLAIN and name in self._columns and value not in _INFINITE
+            ):
                 continue
             if name not in self._columns and name not in known:
                 hint = did_you_mean(str(name), {*self._readers, *self._columns})

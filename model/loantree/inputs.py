@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 from msgspec import Struct, field
@@ -53,6 +53,7 @@ class Feature:
         self.unit = self.terms.unit or input.format.unit
         self.step = self.terms.step or input.step
         self._before, self._after = _around(self.unit)
+        self._shown = lru_cache(maxsize=1024)(self._show_number)
 
     @cached_property
     def trusted(self) -> tuple[float, float]:
@@ -117,6 +118,9 @@ class Feature:
         """A value as a person reads it, with its unit. Numbers are never rounded."""
         if value is None or isinstance(value, str):
             return self.meaning(value) or self.spell(value)
+        return self._shown(value)
+
+    def _show_number(self, value: float) -> str:
         number, after = plain(abs(value), ","), self._after
         if self._before and not after and number[-2:-1] == ".":
             number += "0"  # money has two decimals or none

@@ -3,10 +3,7 @@
 import gc
 import logging
 import os
-import select
 import shutil
-import socket
-import struct
 import sys
 import tempfile
 from typing import Any
@@ -14,40 +11,12 @@ from typing import Any
 from flask import Flask
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
-from gunicorn.workers.gthread import ThreadWorker
 
 from loantree_service.wiring import Services, Settings
+from loantree_service.worker import Worker
 
 MAX_DEFAULT_WORKERS = 4  # commits take turns, so more would mostly wait
 THREADS = 32  # most are asleep, waiting for a shared commit
-LINGER_MS = 20
-STALL_SECONDS = 30
-
-
-class LingeringWorker(ThreadWorker):  # type: ignore[misc]
-    """Lets a thread stay with a busy connection while there are threads to spare.
-
-    gthread hands a connection back to its main loop after every request, and on to a thread again
-    for the next, which costs about as much as a decision does.
-    """
-
-    def handle(self, conn: Any) -> Any:
-        if not conn.initialized:  # gthread would give a stalled client its thread for ever
-            for direction in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
-                conn.sock.setsockopt(
-                    socket.SOL_SOCKET, direction, struct.pack("ll", STALL_SECONDS, 0)
-                )
-        while (keep_alive := super().handle(conn)) is True:
-            spare = self.alive and self.nr_conns <= self.cfg.threads
-            if not (spare and _speaks_soon(conn.sock)):
-                break
-        return keep_alive
-
-
-def _speaks_soon(client: socket.socket) -> bool:
-    poll = select.poll()
-    poll.register(client, select.POLLIN)
-    return bool(poll.poll(LINGER_MS))
 
 
 class _JsonLogger(Logger):  # type: ignore[misc]
@@ -113,7 +82,7 @@ def serve(settings: Settings, address: str, workers: int, notes: list[str]) -> N
     options = {
         "bind": address,
         "workers": workers,
-        "worker_class": LingeringWorker,
+        "worker_class": Worker,
         "threads": THREADS,
         "keepalive": 75,  # longer than a load balancer's usual 60 s, so that it closes first
         "graceful_timeout": 25,

@@ -40,7 +40,8 @@ class Services:
         self.keys = Keys(self.database)
         self.registry = Registry(self.database)
         self.records = Records(self.database)
-        self.decider = Decider(self.registry, self.records, Recorder(self.database))
+        self.recorder = Recorder(self.database)
+        self.decider = Decider(self.registry, self.records, self.recorder)
         try:
             if migrate:
                 self.database.migrate()

@@ -3,7 +3,7 @@
     python -m tests.benchmarks.serving [--quick] [--peers-python PYTHON]
 
 wrk runs on the same machine, with 16 connections, cycling through 1,000 made-up applicants of 12
-inputs. loantree has its default settings: it checks a key, validates, gives reasons and commits a
+inputs, each time under the next reference. loantree has its default settings: it checks a key, validates, gives reasons and commits a
 record. The peers get as many workers, a scikit-learn tree of as many leaves, and record nothing.
 PYTHON needs mlflow, fastapi, uvicorn[standard] and scikit-learn.
 """
@@ -29,20 +29,21 @@ from loantree_service.server import default_workers
 from loantree_service.wiring import Services, Settings
 from tests.service.harness import Server, free_port, session, wait_until
 
-LEAVES = 16
+LEAVES = 32
 BATCH = 1000
 INPUTS = [f"input_{number}" for number in range(12)]
 
 WRK_SCRIPT = """
-local requests, turn = {}, 0
+local requests, turn, started = {}, 0, os.time()
 function init(args)
   wrk.headers["Content-Type"] = "application/json"
   wrk.headers["Authorization"] = "Bearer " .. args[2]
   for body in io.lines(args[1]) do table.insert(requests, wrk.format("POST", nil, nil, body)) end
 end
 function request()
-  turn = turn % #requests + 1
-  return requests[turn]
+  turn = turn + 1
+  local number = string.format("%010d%07d", started, turn)
+  return (requests[turn % #requests + 1]:gsub("NUMBER___________", number))
 end
 function done(summary, latency)
   local e = summary.errors
@@ -177,7 +178,7 @@ def measure_reads(settings, services, key, total):
     just_after = f"{oldest.id[:13]}-ffff-ffff-ffffffffffff"
     paths = {
         "One decision": f"/{oldest.id}",
-        "Search by reference": "?reference=sample-1&limit=1",
+        "Search by reference": f"?reference={oldest.reference}",
         "First page": "",
         "Page of declines": "?outcome=declined",
         "Page with no match": "?outcome=incomplete",
@@ -221,7 +222,8 @@ def main():
     )
     applicants = book[INPUTS].head(BATCH).to_dict("records")
     applications = [
-        {"applicant": one, "reference": f"sample-{number}"} for number, one in enumerate(applicants)
+        {"applicant": one, "reference": f"NUMBER___________-{number}"}
+        for number, one in enumerate(applicants)
     ]
     declined = statistics.mean(model.decide(one).decision == "declined" for one in applicants)
     print(f"{model.n_leaves} leaves, {declined:.0%} declined, {default_workers()} workers\n")

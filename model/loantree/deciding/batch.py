@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, reduce
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from loantree.column import NUMBER, Column, Flags, Floats, Integers
 from loantree.deciding.cells import Axis, Grid
@@ -19,7 +21,12 @@ from loantree.reading.names import find_columns
 Cells: TypeAlias = dict[Axis, Integers]
 """For each feature, every row's cell, counted from the feature's first."""
 
-FEW_CUTS = 24
+Packed: TypeAlias = NDArray[np.uint8]
+
+BLOCK = 1 << 16
+"""Rows that stay in the processor's cache while they are compared with each cut."""
+
+FEW_CUTS = 60
 """Up to here, one comparison for each cut is faster than a binary search for each row."""
 
 
@@ -51,8 +58,8 @@ def read_frame(grid: Grid, frame: pd.DataFrame) -> tuple[Cells, dict[int, str]]:
     cells = locate(grid, columns)
     errors: dict[int, str] = {}
     for axis, problems in faults.items():
-        cells[axis][list(problems)] = axis.size - 1
         for row, problem in problems.items():
+            cells[axis][row] = axis.size - 1
             errors[row] = "; ".join(filter(None, [errors.get(row), f"{axis.name}: {problem}"]))
     return cells, errors
 
@@ -95,26 +102,45 @@ def distinct(cells: Cells, rows: int, skipped: Collection[int] = ()) -> tuple[li
 
 
 def probabilities(regions: Regions, cells: Cells, rows: int) -> Floats:
-    """The probability of the node at which each row's walk ends."""
-    ends: list[float] = []
-    where = np.zeros(rows, dtype=np.min_scalar_type(2 * len(regions.boxes)))
+    """The probability of the node at which each row's walk ends.
 
-    def end(at: Fork | Box, here: Flags) -> None:
-        np.add(where, here * where.dtype.type(len(ends)), out=where)
+    Sets of rows are packed eight to a byte. Each place to end has a number, and `planes[b]` are
+    the rows whose place has bit `b` set.
+    """
+    everyone = np.packbits(np.ones(rows, dtype=np.bool_))
+    planes = [np.zeros_like(everyone) for _ in range((2 * len(regions.boxes)).bit_length())]
+    ends: list[float] = []
+
+    @cache
+    def rows_in(axis: Axis, wanted: int) -> Packed:
+        return np.packbits(_within(axis, cells[axis], wanted))
+
+    @cache
+    def some_stop(axis: Axis, routed: int) -> bool:
+        return not np.array_equal(rows_in(axis, routed), everyone)
+
+    def end(at: Fork | Box, here: Packed) -> None:
+        for bit, plane in enumerate(planes):
+            if len(ends) >> bit & 1:
+                plane |= here
         ends.append(at.node.probability)
 
-    def descend(at: Fork | Box, here: Flags) -> None:
+    def descend(at: Fork | Box, here: Packed) -> None:
         if isinstance(at, Box):
             return end(at, here)
-        left = here & _within(at.axis, cells[at.axis], at.left_cells)
-        right = here & _within(at.axis, cells[at.axis], at.right_cells)
-        if (stopped := here ^ left ^ right).any():
-            end(at, stopped)
+        if some_stop(at.axis, routed := at.left_cells | at.right_cells):
+            end(at, here & ~rows_in(at.axis, routed))
+            here = here & rows_in(at.axis, routed)
+        left = here & rows_in(at.axis, at.left_cells)
         descend(at.left, left)
-        return descend(at.right, right)
+        return descend(at.right, here ^ left)
 
-    descend(regions.root, np.ones(rows, dtype=np.bool_))
-    return np.array(ends)[where]
+    descend(regions.root, everyone)
+    where = np.zeros(rows, dtype=np.min_scalar_type(len(ends)))
+    for plane in reversed(planes[: len(ends).bit_length()]):
+        where += where
+        where += np.unpackbits(plane, count=rows)
+    return np.array(ends).take(where)
 
 
 def knocked_out(grid: Grid, rules: Sequence[Knockout], cells: Cells, rows: int) -> Flags:
@@ -130,8 +156,10 @@ def _locate(axis: Axis, column: Column) -> Integers:
     if column.numbers is not None and len(axis.cuts) > FEW_CUTS:
         located[:] = np.searchsorted(axis.cuts, column.numbers, side="right")
     elif column.numbers is not None:
-        for cut in axis.cuts:
-            located += (column.numbers >= cut).view(np.uint8)
+        for start in range(0, len(located), BLOCK):
+            numbers, counts = column.numbers[start : start + BLOCK], located[start : start + BLOCK]
+            for cut in axis.cuts:
+                counts += (numbers >= cut).view(np.uint8)
     if column.codes is None:
         return located
     places = [axis.cell(level).bit_length() - 1 - axis.shift for level in column.levels]
@@ -143,7 +171,8 @@ def _locate(axis: Axis, column: Column) -> Integers:
 
 def _within(axis: Axis, located: Integers, cells: int) -> Flags:
     """Which rows are in `cells`, tested run by run: faster than a lookup for each row."""
-    inside = np.zeros(len(located), dtype=np.bool_)
-    for first, beyond in axis.runs(cells):
-        inside |= located - first < beyond - first  # unsigned, so lower cells wrap round
-    return inside
+    # `located` is unsigned, so the cells below a run wrap round to above it.
+    runs = [
+        (located - first if first else located) < end - first for first, end in axis.runs(cells)
+    ]
+    return reduce(np.logical_or, runs) if runs else np.zeros(len(located), dtype=np.bool_)

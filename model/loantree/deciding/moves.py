@@ -27,6 +27,7 @@ class Mover:
         divides = any(ratio.over == name for ratio in grid.ratios.values())
         self._lowest = max(lowest, just_above(0)) if divides else lowest  # zero would blank a ratio
         self._codes = {_number(level) for level in axis.levels if level}
+        self._percentile = lru_cache(maxsize=1024)(self.feature.percentile)
         self._runs = lru_cache(maxsize=1024)(self._find_runs)
 
     def nearest(self, value: Value, excluded: int) -> float | str | None:
@@ -73,7 +74,7 @@ class Mover:
         """In training percentiles. A blank or a code starts from the median."""
         if isinstance(new, str):
             return CATEGORY_DISTANCE
-        start, percentile = self._start(old), self.feature.percentile
+        start, percentile = self._start(old), self._percentile
         # Beyond the training range all percentiles are equal, and the nearer value must still win.
         beyond = abs(new - start) / (abs(new) + abs(start) + 1) * 1e-6
         return abs(percentile(new) - percentile(start)) + beyond

@@ -1,6 +1,7 @@
 """A decision in sentences, with labels and units."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from loantree.column import Value
@@ -75,6 +76,7 @@ def change_text(
     return ", and ".join(parts)
 
 
+@lru_cache(maxsize=1024)
 def _mid_sentence(label: str) -> str:
     """Lower the first letter, unless it starts a word in capitals or a raw column name."""
     return label[0].lower() + label[1:] if label.split()[0][1:].islower() else label

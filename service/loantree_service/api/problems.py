@@ -45,6 +45,11 @@ def problem(status: int, detail: str, fields: Mapping[str, str]) -> Problem:
     return Problem("about:blank", HTTPStatus(status).phrase, status, detail, errors)
 
 
+def unavailable(error: LoantreeError) -> Problem:
+    """The cause can name the database's host and user, and the caller may have shown no key."""
+    return problem(503, str(error).partition(": ")[0], {})
+
+
 def status_of(error: LoantreeError) -> int:
     return next((STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES), 422)
 
@@ -60,8 +65,7 @@ def _ours(error: LoantreeError) -> Response:
     if status != 503:
         return _respond(problem(status, str(error), getattr(error, "fields", {})))
     log.error("%s", error, extra=_request_id())
-    # The cause can name the database's host and user, and the caller may have shown no key.
-    response = _respond(problem(status, str(error).partition(": ")[0], {}))
+    response = _respond(unavailable(error))
     response.headers["Retry-After"] = "1"
     return response
 

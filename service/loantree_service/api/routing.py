@@ -96,8 +96,7 @@ class Call:
         return body
 
     def _authorize(self) -> Key:
-        scheme, _, secret = self.environ.get("HTTP_AUTHORIZATION", "").partition(" ")
-        key = self.services.keys.identify(secret.strip()) if scheme.lower() == "bearer" else None
+        key = bearer(self.services, self.environ.get("HTTP_AUTHORIZATION", ""))
         if key is None:
             raise exceptions.Unauthorized(
                 "send a valid key as Authorization: Bearer KEY; `loantree keys create` makes one",
@@ -108,6 +107,11 @@ class Call:
             needed = " or ".join(self._route.roles)
             raise exceptions.Forbidden(f"this needs the role {needed}; the key's is {key.role}")
         return key
+
+
+def bearer(services: Services, authorization: str) -> Key | None:
+    scheme, _, secret = authorization.partition(" ")
+    return services.keys.identify(secret.strip()) if scheme.lower() == "bearer" else None
 
 
 def _query(schema: Schema | None, incoming: Request) -> dict[str, Any]:

@@ -75,30 +75,35 @@ class Telemetry:
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         started = time.perf_counter()
-        given = environ.get("HTTP_X_REQUEST_ID")
-        request_id = given if given and _is_plain_id(given) else next(self._ids)
+        request_id = self.request_id(environ.get("HTTP_X_REQUEST_ID"))
         environ["loantree.request_id"] = request_id
 
         def start(status: str, headers: list[tuple[str, str]], exc_info: Any = None) -> Any:
             rule, method = environ["werkzeug.request"].url_rule, environ["REQUEST_METHOD"]
-            self._served.append(
-                _Served(
-                    datetime.now(UTC),
-                    "info",
-                    "request",
-                    request_id,
-                    method if method in _METHODS else "other",
-                    rule.rule if rule else "unknown",
-                    int(status[:3]),
-                    round((time.perf_counter() - started) * 1000, 2),
-                    environ.get("loantree.key"),
-                )
-            )
-            self._decided.extend(environ.get("loantree.decided", ()))
+            route, key = rule.rule if rule else "unknown", environ.get("loantree.key")
+            self.note(request_id, method, route, int(status[:3]), started, key)
+            self.count(environ.get("loantree.decided", ()))
             headers.append(("X-Request-Id", request_id))
             return start_response(status, headers, exc_info)
 
         return self._app(environ, start)
+
+    def request_id(self, given: str | None) -> str:
+        return given if given and _is_plain_id(given) else next(self._ids)
+
+    def note(
+        self, request_id: str, method: str, route: str, status: int, started: float, key: str | None
+    ) -> None:
+        ms = round((time.perf_counter() - started) * 1000, 2)
+        method = method if method in _METHODS else "other"
+        self._served.append(
+            _Served(
+                datetime.now(UTC), "info", "request", request_id, method, route, status, ms, key
+            )
+        )
+
+    def count(self, decided: Iterable[tuple[str, str]]) -> None:
+        self._decided.extend(decided)
 
     def keep_flushing(self) -> None:
         def loop() -> None:

@@ -4,6 +4,8 @@ A module is imported only when its command runs, so `serve` never loads the trai
 never loads the web stack.
 """
 
+import atexit
+import gc
 import importlib
 import pkgutil
 from typing import Any
@@ -37,3 +39,6 @@ class Commands(click.Group):
 @click.version_option(package_name="loantree")
 def main() -> None:
     """Explainable loan decisions from one decision tree."""
+    # Imports and batches make many objects and hardly a cycle, and none needs collecting at exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)

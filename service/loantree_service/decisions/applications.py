@@ -1,5 +1,6 @@
 """The schema of an application. Loading one decides it, so its values are read only once."""
 
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any
@@ -8,7 +9,7 @@ from marshmallow import Schema, ValidationError, fields
 
 from loantree.decision import Decision
 from loantree.errors import InvalidApplicantError
-from loantree_service.decisions.validation import Moment
+from loantree_service.decisions.validation import Moment, check, parse
 from loantree_service.letters.details import DetailsSchema, line
 from loantree_service.store import clock
 from loantree_service.store.registry import Live
@@ -53,3 +54,14 @@ class _EnvelopeSchema(DetailsSchema):
 @lru_cache(maxsize=4)  # building a schema costs more than loading with it
 def application_schema(live: Live) -> Schema:
     return _EnvelopeSchema.from_dict({"applicant": Applicant(live)}, name="Application")()
+
+
+def load_application(live: Live, request: bytes) -> dict[str, Any]:
+    """Raises MalformedError or InvalidRequestError."""
+    values, schema = parse(request), application_schema(live)
+    if isinstance(values, dict) and "applicant" in values:
+        # `Schema.load` costs as much as deciding, so it is left to name the faults. The envelope
+        # has no rule across its fields that this could miss.
+        with suppress(KeyError, ValidationError):
+            return {name: schema.fields[name].deserialize(one) for name, one in values.items()}
+    return check(schema, values)

@@ -8,13 +8,12 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import msgspec
-from marshmallow import Schema
 
 from loantree.decision import Decision
 from loantree.errors import LoantreeError
 from loantree.model import Model
-from loantree_service.decisions.applications import application_schema
-from loantree_service.decisions.validation import check, parse
+from loantree_service.decisions.applications import load_application
+from loantree_service.decisions.validation import parse
 from loantree_service.errors import (
     ConflictError,
     InvalidRequestError,
@@ -23,7 +22,7 @@ from loantree_service.errors import (
     NotFoundError,
 )
 from loantree_service.store import clock
-from loantree_service.store.recorder import Claim, Record, Recorder
+from loantree_service.store.recorder import Claim, Record, Recorder, Submission
 from loantree_service.store.records import Records
 from loantree_service.store.registry import Live, Registry
 
@@ -64,32 +63,37 @@ class Decider:
 
     def what_if(self, request: bytes) -> Decision:
         """The live model's answer, with nothing recorded."""
-        schema = application_schema(self._registry.live())
-        decision: Decision = check(schema, parse(request))["applicant"]
+        decision: Decision = load_application(self._registry.live(), request)["applicant"]
         return decision
 
     def decide(self, request: bytes, by: str, token: str | None = None) -> tuple[Record, bool]:
         """The recorded decision, and whether it is the replay of an earlier one."""
-        schema = application_schema(self._registry.live())
-        now = clock.now()
-        at, fingerprint = clock.stamp(now), _fingerprint(b"one", [request]) if token else b""
         try:
-            row, earlier_id = self._draft(schema, request, clock.new_ids(now, 1)[0], at, by)
+            submission = self.draft(request, by, token)
         except InvalidRequestError:
             # A retry is owed its first answer even if a newer model would refuse the request.
             earlier = self._recorder.claimed(by, token) if token else None
             if earlier is None:
                 raise
         else:
-            claim = Claim(by, token, at, fingerprint, _encode([row.id])) if token else None
-            earlier = self._recorder.record(
-                [row], claim, {row.id: earlier_id} if earlier_id else {}
-            )
-            if earlier is None:
-                return row, False
-        (first,) = self._replay(earlier, fingerprint)
+            self._recorder.record_together([submission])
+            if (earlier := submission.earlier) is None:
+                return submission.rows[0], False
+        (first,) = self._replay(earlier, _fingerprint(b"one", [request]))
         assert isinstance(first, Record)
         return first, True
+
+    def draft(self, request: bytes, by: str, token: str | None) -> Submission:
+        """The decision, ready to record. Nobody may see it until it is."""
+        now = clock.now()
+        at = clock.stamp(now)
+        row, earlier_id = self._draft(
+            self._registry.live(), request, clock.new_ids(now, 1)[0], at, by
+        )
+        claim = None
+        if token:
+            claim = Claim(by, token, at, _fingerprint(b"one", [request]), _encode([row.id]))
+        return Submission([row], claim, {row.id: earlier_id} if earlier_id else {})
 
     def decide_batch(self, requests: Sequence[bytes], by: str, token: str | None = None) -> Answers:
         """A decision or a refusal for each request, by one model version and in one commit."""
@@ -119,13 +123,13 @@ class Decider:
     def _decide_each(
         self, live: Live, requests: Sequence[bytes], by: str, token: str | None
     ) -> Answers:
-        schema, now = application_schema(live), clock.now()
+        now = clock.now()
         at = clock.stamp(now)
         items: list[Record | Refusal] = []
         supersedes = {}
         for request, new_id in zip(requests, clock.new_ids(now, len(requests)), strict=True):
             try:
-                row, earlier_id = self._draft(schema, request, new_id, at, by)
+                row, earlier_id = self._draft(live, request, new_id, at, by)
             except InvalidRequestError as error:
                 items.append(Refusal(error.fields))
             except MalformedError as error:
@@ -145,12 +149,12 @@ class Decider:
         return Answers(items)
 
     def _draft(
-        self, schema: Schema, request: bytes, new_id: str, at: str, by: str
+        self, live: Live, request: bytes, new_id: str, at: str, by: str
     ) -> tuple[Record, str | None]:
         """The row to record, and the id of the decision that it supersedes."""
         if len(request) > MAX_APPLICATION_BYTES:
             raise InvalidRequestError({"body": f"Must be at most {MAX_APPLICATION_BYTES} bytes."})
-        application = check(schema, parse(request))
+        application = load_application(live, request)
         if earlier_id := application.get("supersedes"):
             self._check_replaceable(earlier_id)
         decision: Decision = application["applicant"]

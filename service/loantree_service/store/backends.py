@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -35,7 +36,7 @@ class SQLite:
     begin_reading = "BEGIN"
     begin_writing = "BEGIN IMMEDIATE"
     upsert = staticmethod(sqlite.insert)
-    ROWS_A_STATEMENT = 32
+    ROWS_A_STATEMENT = 64
 
     def __init__(self, path: Path) -> None:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -56,7 +57,7 @@ class SQLite:
         connection.executescript(
             "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON;"
             "PRAGMA secure_delete=ON; PRAGMA temp_store=MEMORY;"
-            "PRAGMA journal_size_limit=67108864"
+            "PRAGMA journal_size_limit=67108864; PRAGMA wal_autocheckpoint=3000"
         )
 
     @contextmanager
@@ -76,7 +77,7 @@ class SQLite:
         # executemany gives up the GIL for every row, and must win it back with the lock held.
         for start in range(0, len(rows), self.ROWS_A_STATEMENT):
             some = rows[start : start + self.ROWS_A_STATEMENT]
-            values = [value for row in some for value in row]
+            values = list(chain.from_iterable(some))
             cursor.execute(_insert_sql(table, "?", len(some)), values)
 
     def close(self) -> None:

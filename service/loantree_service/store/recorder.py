@@ -44,7 +44,12 @@ class Claim(NamedTuple):
     results: bytes
 
 
-class _Submission:
+class Submission:
+    """Rows that commit together. If the claim's key is taken, they do not, and `earlier` is set.
+
+    `supersedes` maps the id of a new decision to that of the one it replaces.
+    """
+
     def __init__(
         self, rows: Sequence[Record], claim: Claim | None, supersedes: dict[str, str]
     ) -> None:
@@ -53,6 +58,11 @@ class _Submission:
         self.claim = claim
         self.supersedes = supersedes
         self.earlier: Claim | None = None
+
+
+class _Waiter:
+    def __init__(self, submissions: Sequence[Submission]) -> None:
+        self.submissions = submissions
         self.finished = False
         self.failure: BaseException | None = None
         self.asleep = threading.Lock()
@@ -63,18 +73,19 @@ class Recorder:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._guard = threading.Lock()
-        self._waiting: list[_Submission] = []
+        self._waiting: list[_Waiter] = []
         self._led = False
 
     def record(
         self, rows: Sequence[Record], claim: Claim | None, supersedes: dict[str, str]
     ) -> Claim | None:
-        """Commit all the rows with their claim, and return once they are on disk.
+        """Commit one submission, and return the earlier claim if its key was taken."""
+        self.record_together([submission := Submission(rows, claim, supersedes)])
+        return submission.earlier
 
-        If the claim's key is taken, nothing is stored and the earlier claim is returned.
-        `supersedes` maps the id of a new decision to that of the one it replaces.
-        """
-        mine = _Submission(rows, claim, supersedes)
+    def record_together(self, submissions: Sequence[Submission]) -> None:
+        """Return once they are on disk."""
+        mine = _Waiter(submissions)
         with self._guard:
             self._waiting.append(mine)
             led, self._led = self._led, True
@@ -86,7 +97,6 @@ class Recorder:
             raise UnavailableError(f"no decision was given, as {mine.failure}")
         if mine.failure is not None:
             raise mine.failure
-        return mine.earlier
 
     def claimed(self, actor: str, token: str) -> Claim | None:
         with self._database.reading() as connection:
@@ -98,12 +108,12 @@ class Recorder:
             return {row.id: Record(*row[1:]) for row in connection.execute(query)}
 
     def _lead(self) -> None:
-        group: list[_Submission] = []
+        group: list[_Waiter] = []
         failure = None
         try:
             with committing(self._database) as commit:
                 group = self._take()
-                _write(commit, group)
+                _write(commit, [one for waiter in group for one in waiter.submissions])
         except BaseException as error:  # each member raises it in its own thread
             failure = error
             group = group or self._take()
@@ -117,13 +127,13 @@ class Recorder:
         for follower in group[1:]:
             follower.asleep.release()
 
-    def _take(self) -> list[_Submission]:
+    def _take(self) -> list[_Waiter]:
         with self._guard:
             group, self._waiting = self._waiting, []
         return group
 
 
-def _write(commit: Commit, group: list[_Submission]) -> None:
+def _write(commit: Commit, group: list[Submission]) -> None:
     group = _settle_claims(commit, group)
     rows = [row for member in group for row in member.rows]
     commit.add(tables.decisions, rows, [one for member in group for one in member.digests])
@@ -135,7 +145,7 @@ def _write(commit: Commit, group: list[_Submission]) -> None:
                 extend(commit, case, "superseded", {"id": later}, member.rows[0].actor)
 
 
-def _settle_claims(commit: Commit, group: list[_Submission]) -> list[_Submission]:
+def _settle_claims(commit: Commit, group: list[Submission]) -> list[Submission]:
     """Those of the group that are no retry. Only one commit runs at a time, so nothing can race."""
     keys = [member.claim[:2] for member in group if member.claim]
     if not keys:
