@@ -92,6 +92,9 @@ def _fields(column: pa.ChunkedArray, separator: str) -> pa.Array:
     text = _as_text(column).combine_chunks()
     if not len(text):
         return text
+    content = _content(text).to_pybytes()
+    if not content.translate(None, b"0123456789."):  # most columns, and much quicker to tell
+        return text
     risky = pc.match_substring_regex(text, _FORMULA)
     if risky.true_count:
         risky = pc.and_not(risky, pc.match_substring_regex(text, _SIGNED_NUMBER))
@@ -99,7 +102,6 @@ def _fields(column: pa.ChunkedArray, separator: str) -> pa.Array:
         text = pc.if_else(risky, _join(["'", text], ""), text)
     # A spreadsheet may split at a semicolon or tab too, which would start a new cell.
     special = f'{separator}";\t\r\n'
-    content = _content(text).to_pybytes()
     if not any(letter.encode() in content for letter in special):
         return text
     quoted = _join(['"', pc.replace_substring(text, '"', '""'), '"'], "")

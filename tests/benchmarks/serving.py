@@ -3,8 +3,9 @@
     python -m tests.benchmarks.serving [--quick] [--peers-python PYTHON]
 
 wrk runs on the same machine, with 16 connections, cycling through 1,000 made-up applicants of 12
-inputs, each time under the next reference. loantree has its default settings: it checks a key, validates, gives reasons and commits a
-record. The peers get as many workers, a scikit-learn tree of as many leaves, and record nothing.
+inputs, each time under the next reference. loantree has its default settings: it checks a key,
+validates, gives reasons and commits a record. The peers get as many workers, a scikit-learn tree of
+as many leaves, and record nothing.
 PYTHON needs mlflow, fastapi, uvicorn[standard] and scikit-learn.
 """
 

@@ -1,0 +1,29 @@
+"""Files that earlier releases wrote still open whole. Each folder is from the made-up loan book."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import loantree
+from loantree_service.app import create_app
+from loantree_service.decisions.auditing import replay
+from loantree_service.wiring import Services, Settings
+
+RELEASES = sorted(Path(__file__).parent.glob("format-*"))
+
+
+@pytest.mark.parametrize("folder", RELEASES, ids=lambda folder: folder.name)
+def test_a_released_model_keeps_its_version_and_its_store_replays(folder, tmp_path):
+    model = loantree.load(folder / "model.json")
+    assert model.version == json.loads((folder / "model.json").read_text())["version"]
+    shutil.copy(folder / "loantree.db", tmp_path)
+    with Services(Settings(tmp_path)) as services:
+        assert services.registry.live().model.content == model.content
+        assert [fault for _, fault in replay(services.records, services.registry)] == [None] * 40
+        (notified,) = services.records.scan(having="notice")
+        headers = {"Authorization": f"Bearer {services.keys.create('admin')}"}
+        client = create_app(services).test_client()
+        letter = client.get(f"/v1/decisions/{notified.id}/letter?format=text", headers=headers)
+        assert (letter.headers["Letter-Status"], "Ann Lee" in letter.text) == ("issued", True)
