@@ -6,6 +6,7 @@ import sys
 import pytest
 
 import loantree
+from loantree.drawing import tree_svg
 
 
 def test_a_saved_model_opens_whole(book_model, tmp_path):
@@ -45,3 +46,7 @@ def test_deciding_imports_neither_the_trainer_nor_the_web_stack(sample_model, tm
         "print({'flask', 'loantree.training', 'numba', 'pandas', 'sqlalchemy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path) == b"set()\n"
+
+
+def test_a_model_draws_itself_in_a_notebook(sample_model):
+    assert sample_model._repr_svg_() == tree_svg(sample_model)

@@ -70,3 +70,5 @@ class TestWithARepaymentModel:
             "'=1+1,5.5,Good",
             ",6,Bad",
         ]
+        (like := tmp_path / "loans.csv").write_text("status,income,home\nGood,4,own\n")
+        assert cli("outcomes", "export", "--like", like).stdout.splitlines()[-1] == "Bad,6,"

@@ -210,3 +210,11 @@ def test_a_score_other_than_the_one_decided_on_is_refused(stated):
     model = lender_model({"score": {"source": "credit_score"}})
     letter = letter_for(model, HOPELESS, credit_report=REPORT | {"score": stated})
     assert list(letter.missing) == ["credit_report.score"]
+
+
+def test_nobody_is_asked_for_a_score_that_the_model_did_not_have():
+    model = lender_model({"bankruptcies": {"source": "credit_score"}})
+    applicant = SHORT_TENURE | {"bankruptcies": None}
+    assert "Your credit score" not in said(
+        letter_for(model, applicant, credit_report={"agency": BUREAU})
+    )
