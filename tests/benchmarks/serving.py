@@ -18,7 +18,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -85,23 +85,33 @@ def made_up_book(rows=20_000):
 
 
 class Wrk:
-    def __init__(self, folder, seconds):
-        self._folder, self._seconds = folder, seconds
+    """Servers take short turns, since a shared machine's speed drifts from minute to minute."""
+
+    def __init__(self, folder, seconds, turns):
+        self._folder, self._seconds, self._turns = folder, seconds, turns
         (folder / "load.lua").write_text(WRK_SCRIPT)
 
-    def report(self, name, url, bodies, key="none", connections=16, items=1):
-        """Warm up, measure, print one row and return the decisions a second."""
+    def report(self, targets, items=1):
+        """Print each target's medians over its turns, and return its decisions a second."""
+        runs = {name: [] for name in targets}
+        for seconds in [1, *[self._seconds] * self._turns]:
+            for name, target in targets.items():
+                runs[name].append(self._run(seconds, *target))
+        rates = {}
+        for name, (_, *measured) in runs.items():
+            rate, median, p99, _ = np.median(measured, axis=0)
+            rates[name], failed = rate * items, sum(run[3] for run in measured)
+            figures = f"{rates[name]:,.0f} | {median:.1f} | {p99:.1f} | {failed:.0f}"
+            print(f"| {name} | {figures} |", flush=True)
+        return rates
+
+    def _run(self, seconds, url, bodies, key="none"):
         (self._folder / "bodies").write_text("\n".join(map(json.dumps, bodies)))
-        for seconds in (1, self._seconds):
-            command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "30s"]
-            command += ["-s", "load.lua", url, "--", "bodies", key]
-            output = subprocess.check_output(command, cwd=self._folder, text=True)
-        rate, median, p99, failed = map(float, output.splitlines()[-1].split())
-        print(
-            f"| {name} | {rate * items:,.0f} | {median:.1f} | {p99:.1f} | {failed:.0f} |",
-            flush=True,
-        )
-        return rate * items
+        command = ["wrk", "-t1", "-c16", f"-d{seconds}s", "--timeout", "30s"]
+        command += ["-s", "load.lua", url, "--", "bodies", key]
+        output = subprocess.check_output(command, cwd=self._folder, text=True)
+        time.sleep(1.5 * url.endswith("batch"))  # for the batches that were still queued
+        return [float(figure) for figure in output.splitlines()[-1].split()]
 
 
 @contextmanager
@@ -135,7 +145,7 @@ def peer(python, folder, arguments, path, body):
         process.wait()
 
 
-def measure_peers(wrk, python, folder, book, applicants):
+def start_peers(stack, python, folder, book, applicants):
     book.to_csv(folder / "book.csv", index=False)
     quiet = os.environ | {"MLFLOW_DISABLE_TELEMETRY": "true"}
     subprocess.run([python, "-c", PEER_TRAINING], cwd=folder, env=quiet, check=True)
@@ -143,23 +153,23 @@ def measure_peers(wrk, python, folder, book, applicants):
     mlflow = ["mlflow", "models", "serve", "-m", "mlflow-model", "--env-manager", "local"]
     rows = [{"inputs": [list(one.values())]} for one in applicants]
     uvicorn = ["uvicorn", "fastapi_app:app", "--no-access-log"]
-    rates = {}
+    targets = {}
     for name, arguments, path, bodies in [
         ("MLflow model server", mlflow, "/invocations", rows),
         ("FastAPI with scikit-learn", uvicorn, "/predict", applicants),
     ]:
-        with peer(python, folder, arguments, path, bodies[0]) as url:
-            rates[name] = wrk.report(name, url, bodies)
-    return rates
+        url = stack.enter_context(peer(python, folder, arguments, path, bodies[0]))
+        targets[name] = url, bodies
+    return targets
 
 
-def measure_ours(wrk, settings, key, applications, name):
-    with Server(settings, workers=None) as server:
-        url = f"{server.url}/v1/decisions"
-        rate = wrk.report(name, url, applications, key)
-        batches = [{"applications": applications}]
-        wrk.report(f"{name}, batches of {BATCH:,}", f"{url}/batch", batches, key, 4, BATCH)
-    return rate
+def start_ours(stack, home, model, applicants, stored):
+    services = stack.enter_context(Services(Settings(home)))
+    services.registry.adopt(model, "benchmark")
+    fill(services, applicants, stored)
+    os.sync()
+    server = stack.enter_context(Server(services.settings, workers=None))
+    return services, f"{server.url}/v1/decisions", services.keys.create("submitter")
 
 
 def fill(services, applicants, total):
@@ -173,7 +183,7 @@ def fill(services, applicants, total):
         services.decider.decide_batch(applications, "benchmark")
 
 
-def measure_reads(settings, services, key, total):
+def measure_reads(services, decisions, key, total):
     with closing(services.records.scan()) as cases:
         oldest = next(cases)
     just_after = f"{oldest.id[:13]}-ffff-ffff-ffffffffffff"
@@ -186,9 +196,9 @@ def measure_reads(settings, services, key, total):
         "Oldest page of a version": f"?version={oldest.version}&cursor={just_after}",
     }
     print(f"\n| With {total:,} stored | Median ms |\n| --- | ---: |")
-    with Server(settings, workers=None) as server, session(key) as client:
+    with session(key) as client:
         for name, path in paths.items():
-            url = f"{server.url}/v1/decisions{path}"
+            url = decisions + path
             time_calls(f"{name}, over HTTP", lambda url=url: client.get(url).raise_for_status())
     time_calls("Page of the queue", services.records.queue)
     time_calls("Size of the queue", services.records.queue_sizes)
@@ -229,24 +239,28 @@ def main():
     declined = statistics.mean(model.decide(one).decision == "declined" for one in applicants)
     print(f"{model.n_leaves} leaves, {declined:.0%} declined, {default_workers()} workers\n")
     print("| Server | Decisions a second | Median ms | p99 ms | Failed |\n| --- |" + " ---: |" * 4)
-    with tempfile.TemporaryDirectory(prefix="loantree-bench-") as scratch:
-        folder = Path(scratch)
-        wrk, settings = Wrk(folder, 1 if options.quick else 10), Settings(folder / "home")
-        with Services(settings) as services:
-            services.registry.adopt(model, "benchmark")
-            key = services.keys.create("submitter")
-            python = options.peers_python.absolute()
-            rates = {} if options.no_peers else measure_peers(wrk, python, folder, book, applicants)
-            ours = measure_ours(wrk, settings, key, applications, "loantree")
-            fill(services, applicants, total)
-            later = measure_ours(
-                wrk, settings, key, applications, f"loantree with {total:,} stored"
-            )
-            measure_reads(settings, services, key, total)
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="loantree-bench-")))
+        wrk = Wrk(folder, *((1, 1) if options.quick else (4, 5)))
+        full = f"loantree, {total:,} stored"
+        ours = {
+            name: start_ours(stack, folder / str(stored), model, applicants, stored)
+            for name, stored in (("loantree", 0), (full, total))
+        }
+        python = options.peers_python.absolute()
+        peers = {} if options.no_peers else start_peers(stack, python, folder, book, applicants)
+        singles = {name: (url, applications, key) for name, (_, url, key) in ours.items()}
+        rates = wrk.report(peers | singles)
+        batch = [{"applications": applications}]
+        batches = {f"{n}, by batch": (f"{url}/batch", batch, k) for n, (_, url, k) in ours.items()}
+        wrk.report(batches, BATCH)
+        measure_reads(*ours[full], total)
     print()
-    for name, rate in rates.items():
-        print(f"- loantree against {name}: {ours / rate:.2f}×")
-    print(f"- With {total:,} stored, against an empty store: {later / ours:.2f}×")
+    for name in peers:
+        print(f"- loantree against {name}: {rates['loantree'] / rates[name]:.2f}×")
+    print(
+        f"- With {total:,} stored, against an empty store: {rates[full] / rates['loantree']:.2f}×"
+    )
 
 
 if __name__ == "__main__":
