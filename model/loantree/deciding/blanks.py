@@ -36,17 +36,23 @@ def blanks_that_matter(regions: Regions, applicant: int, end: Fork | Box) -> set
 
 def inputs_to_supply(grid: Grid, applicant: int, features: set[Axis]) -> tuple[list[str], bool]:
     """The inputs behind blank `features`, and whether the applicant can supply them all."""
-    lacking: set[Axis] = set()
-    for axis in features:
-        ratio = axis.feature.ratio
-        for source in grid.behind(axis):
-            divides = ratio is not None and source.name == ratio.over
-            usable = source.numbers & ~(source.below(just_above(0)) if divides else 0)
-            if not applicant & usable:
-                lacking.add(source)
-    # A zero, a code or a blank with a meaning is already the applicant's whole answer.
-    can_supply = all(
-        axis.feature.terms.source in (None, "applicant") and applicant & axis.unknown
-        for axis in lacking
-    )
-    return sorted(axis.name for axis in lacking), can_supply
+    lacking = {
+        source
+        for axis in features
+        for source in grid.behind(axis)
+        if applicant & blanking(axis, source)
+    }
+    can_supply = all(applicant & suppliable(source) for source in lacking)
+    return sorted(source.name for source in lacking), can_supply
+
+
+def blanking(axis: Axis, source: Axis) -> int:
+    """The cells of `source`, an input behind `axis`, that give it no number."""
+    ratio = axis.feature.ratio
+    zero = source.below(just_above(0)) if ratio and source.name == ratio.over else 0
+    return source.all & ~source.numbers | zero
+
+
+def suppliable(source: Axis) -> int:
+    """What the applicant can fill in. A zero, code or meaningful blank is a whole answer."""
+    return source.unknown if source.feature.terms.source in (None, "applicant") else 0

@@ -9,6 +9,7 @@ from collections.abc import Callable, Set
 from functools import lru_cache
 from typing import TypeAlias
 
+from loantree.deciding.blanks import blanking, suppliable
 from loantree.deciding.cells import Axis, just_above
 from loantree.deciding.regions import Box, Fork, Regions
 from loantree.decision import Verdict
@@ -102,13 +103,8 @@ class _Tests:
 
     def _unsupplied(self, axis: Axis) -> int:
         """The cells that leave `axis` blank, and that the applicant cannot fill in."""
-        ratio, cells = axis.feature.ratio, 0
-        for source in self._grid.behind(axis):
-            divides = ratio is not None and source.name == ratio.over
-            usable = source.numbers & ~(source.below(just_above(0)) if divides else 0)
-            own = source.feature.terms.source in (None, "applicant")
-            cells |= source.all & ~usable & ~(source.unknown if own else 0)
-        return cells if ratio else cells & axis.unknown
+        cells = sum(blanking(axis, one) & ~suppliable(one) for one in self._grid.behind(axis))
+        return cells if axis.feature.ratio else cells & axis.unknown
 
     def _waits_for(self, axis: Axis, at: Fork | Box) -> Formula:
         """Whether a blank `axis` matters. If it does to a question, it does to any above that."""

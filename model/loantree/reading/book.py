@@ -53,6 +53,10 @@ class Book:
     fingerprint: str
     summary: list[str]
 
+    @property
+    def all_columns(self) -> dict[str, Column]:
+        return self.gates | self.columns
+
     def take(self, rows: Integers | Flags) -> "Book":
         """Some of the rows, read as the whole book was, and under its fingerprint."""
         return dataclasses.replace(

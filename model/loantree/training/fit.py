@@ -31,7 +31,7 @@ def quiet(message: str) -> None:
 
 def fit(book: Book, progress: Progress = quiet) -> Model:
     policy = book.policy
-    read = {**book.gates, **book.columns}
+    read = book.all_columns
     _check_counteroffer(policy, read)
     ratios = {name: batch.ratio_column(ratio, read) for name, ratio in policy.ratios.items()}
     read |= ratios

@@ -39,7 +39,7 @@ class OutOfFold:
 
 def judge(model: Model, book: Book) -> tuple[Floats, Flags]:
     """Each row's score, and whether that score passes the cutoff."""
-    cells, rows = batch.locate(model.grid, {**book.gates, **book.columns}), len(book.good)
+    cells, rows = batch.locate(model.grid, book.all_columns), len(book.good)
     passed = ~batch.knocked_out(model.grid, model.policy.knockouts, cells, rows)
     scores = batch.probabilities(model.regions, cells, rows) * passed
     passing = [score for score in np.unique(scores) if model.passes(score)]

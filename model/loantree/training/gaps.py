@@ -14,7 +14,7 @@ def held_up_by_blanks(model: Model, book: Book) -> dict[str, float]:
     if not any(axis.unknown & axis.routed for axis in model.grid.axes.values()):
         return {}
     rows = len(book.good)
-    cells = batch.locate(model.grid, {**book.gates, **book.columns})
+    cells = batch.locate(model.grid, book.all_columns)
     applicants, which = batch.distinct(cells, rows)
     waiting: Counter[str] = Counter()
     for applicant, count in zip(applicants, np.bincount(which).tolist(), strict=True):

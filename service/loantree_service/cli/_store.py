@@ -9,6 +9,16 @@ import click
 from loantree.errors import LoantreeError
 from loantree_service.wiring import Services, Settings
 
+port_option = click.option(
+    "--port",
+    type=click.IntRange(1, 65535),
+    default=8000,
+    envvar="LOANTREE_PORT",
+    show_default=True,
+    show_envvar=True,
+    help="The port that the service listens on.",
+)
+
 
 def open_services(*, create: bool = False) -> Services:
     """The store named by the environment, closed when the command ends.

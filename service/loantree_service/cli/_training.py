@@ -71,7 +71,7 @@ def _figures(model: Model, book: Book) -> Iterator[str]:
             f"No direction, so a reason may call it too low or too high: {', '.join(free)}. "
             "A policy can set `direction` for each."
         )
-    cells = batch.locate(model.grid, book.gates | book.columns)
+    cells = batch.locate(model.grid, book.all_columns)
     for rule in model.policy.knockouts:
         hits = int(batch.knocked_out(model.grid, [rule], cells, rows).sum())
         yield f"The knock-out {rule.name!r} declines {hits:,} of these rows ({hits / rows:.1%})."

@@ -1,6 +1,6 @@
 import click
 
-from loantree_service.cli._store import open_services, operator
+from loantree_service.cli._store import open_services, operator, port_option
 from loantree_service.console.sessions import LINK_MINUTES, Sessions, sign_in_link
 from loantree_service.store.keys import ROLES, Role
 
@@ -14,15 +14,7 @@ from loantree_service.store.keys import ROLES, Role
     help="Everyone may look and issue letters. A reviewer also reviews; an admin also promotes.",
 )
 @click.option("--name", help="Who the link is for. Records name them. The default is you.")
-@click.option(
-    "--port",
-    type=click.IntRange(1, 65535),
-    default=8000,
-    envvar="LOANTREE_PORT",
-    show_default=True,
-    show_envvar=True,
-    help="The port that the service listens on, on this machine.",
-)
+@port_option
 @click.option("--url", help="The service's address, if browsers reach it through a proxy.")
 @click.option(
     "--sign-out-all", is_flag=True, help="Print no link: end every session and cancel every link."

@@ -6,7 +6,7 @@ import click
 import loantree
 from loantree.errors import LoantreeError
 from loantree_service import server
-from loantree_service.cli._store import operator
+from loantree_service.cli._store import operator, port_option
 from loantree_service.wiring import Services
 
 
@@ -20,15 +20,7 @@ from loantree_service.wiring import Services
     show_envvar=True,
     help="The address to listen on. 0.0.0.0 is every one: put TLS in front.",
 )
-@click.option(
-    "--port",
-    type=click.IntRange(1, 65535),
-    default=8000,
-    envvar="LOANTREE_PORT",
-    show_default=True,
-    show_envvar=True,
-    help="The port to listen on.",
-)
+@port_option
 @click.option(
     "--workers",
     type=click.IntRange(1, 64),

@@ -9,7 +9,7 @@ from loantree.files import replacing
 from loantree_service.api.model import example_applicant
 from loantree_service.cli import retrain
 from loantree_service.cli._options import FILE
-from loantree_service.cli._store import open_services, operator
+from loantree_service.cli._store import open_services, operator, port_option
 from loantree_service.console.sessions import LINK_MINUTES, sign_in_link
 from loantree_service.wiring import Services
 
@@ -17,9 +17,7 @@ from loantree_service.wiring import Services
 @click.command()
 @click.argument("file", type=FILE)
 @click.argument("policy", type=FILE)
-@click.option(
-    "--port", type=int, default=8000, envvar="LOANTREE_PORT", help="Where `serve` listens."
-)
+@port_option
 @click.pass_context
 def command(context: click.Context, file: Path, policy: Path, port: int) -> None:
     """Prepare a first run, as `make run` does before it serves.

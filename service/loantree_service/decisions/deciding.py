@@ -143,9 +143,10 @@ class Decider:
             results = [item.fields if isinstance(item, Refusal) else item.id for item in items]
             claim = Claim(by, token, at, _fingerprint(b"batch", requests), _encode(results))
         rows = [item for item in items if isinstance(item, Record)]
-        earlier = self._recorder.record(rows, claim, supersedes)
-        if earlier and claim:
-            return Answers(self._replay(earlier, claim.fingerprint), replayed=True)
+        submission = Submission(rows, claim, supersedes)
+        self._recorder.record_together([submission])
+        if submission.earlier and claim:
+            return Answers(self._replay(submission.earlier, claim.fingerprint), replayed=True)
         return Answers(items)
 
     def _draft(

@@ -33,7 +33,7 @@ class Trained(NamedTuple):
 def release(registry: Registry, records: Records, trained: Trained, by: str) -> list[str]:
     """Register the model and promote it, or return why it is held."""
     model, book = trained.model, trained.book
-    provenance = {"recipe": trained.recipe, "hashed": sorted(book.gates | book.columns)}
+    provenance = {"recipe": trained.recipe, "hashed": sorted(book.all_columns)}
     registry.register(model, by, provenance, np.unique(book.keys).astype("<u8").tobytes())
     holds = model.objections()
     live = registry.live_version()
@@ -62,7 +62,7 @@ def _is_worse(registry: Registry, version: str, trained: Trained) -> Iterator[st
     """Compare the two on rows that neither trained on, where those can be told."""
     live, book, unseen = registry.get(version), trained.book, trained.unseen
     hashed = next(one for one in registry.list() if one.version == version).provenance.get("hashed")
-    columns = book.gates | book.columns
+    columns = book.all_columns
     alike = bool(live.policy.outcome.approve) == bool(book.policy.outcome.approve)
     if not (unseen and alike and hashed and columns.keys() >= set(hashed)):
         return

@@ -76,13 +76,6 @@ class Recorder:
         self._waiting: list[_Waiter] = []
         self._led = False
 
-    def record(
-        self, rows: Sequence[Record], claim: Claim | None, supersedes: dict[str, str]
-    ) -> Claim | None:
-        """Commit one submission, and return the earlier claim if its key was taken."""
-        self.record_together([submission := Submission(rows, claim, supersedes)])
-        return submission.earlier
-
     def record_together(self, submissions: Sequence[Submission]) -> None:
         """Return once they are on disk."""
         mine = _Waiter(submissions)

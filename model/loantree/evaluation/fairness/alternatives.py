@@ -178,7 +178,7 @@ class _Searcher:
         own = read_book(training_columns(self.sample), policy, check_leaks=False)
         model = fit(own).refuse_if_useless()
         # The current book's keys deal the same folds, so that AUCs differ by the change alone.
-        read = book.columns | book.gates
+        read = book.all_columns
         columns, gates = ({name: read[name] for name in part} for part in (own.columns, own.gates))
         alike = dataclasses.replace(book, policy=own.policy, columns=columns, gates=gates)
         held_out = out_of_fold(alike).figures()
