@@ -19,11 +19,10 @@ from typing import NamedTuple, TypeAlias
 from loantree.errors import DataError, LoantreeError
 from loantree.model import Model
 from loantree.policy.sections import Data
-from loantree.scoring import Tally, score_file
-from loantree.writing import writer_for
+from loantree.scoring import ERRORS_SHOWN, Tally, score_file
+from loantree.tables.writing import writer_for
 
 PART_SUFFIXES = frozenset({".parquet", ".pq", ".csv", ".tsv"})
-_ERRORS_SHOWN = 5
 
 
 class Attempt(NamedTuple):
@@ -164,7 +163,7 @@ def _summed(tallies: Mapping[Path, Tally], notes: list[str]) -> Tally:
         whole.decisions += tally.decisions
         whole.bad_rows += tally.bad_rows
         whole.first_errors += [f"{part}, {error}" for error in tally.first_errors]
-        del whole.first_errors[_ERRORS_SHOWN:]
+        del whole.first_errors[ERRORS_SHOWN:]
         noted |= {note: f"{part}: {note}" for note in tally.notes if note not in noted}
     whole.notes = [*notes, *noted.values()]
     return whole

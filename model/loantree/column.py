@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.float64]
 Flags: TypeAlias = NDArray[np.bool_]
 Integers: TypeAlias = NDArray[np.integer[Any]]
+Keys: TypeAlias = NDArray[np.uint64]
+"""A hash of each row's content, which stands in for the order of the rows."""
 
 Level: TypeAlias = str | None
 """A value that is never compared as a number: a category, a special code, or None for a blank."""

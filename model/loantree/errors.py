@@ -24,8 +24,8 @@ class BadValueError(LoantreeError):
     """One value that does not fit its input. The message follows the input's name."""
 
 
-class InvalidApplicantError(LoantreeError):
-    """An applicant who cannot be decided. `fields` maps each bad field to what is wrong."""
+class FieldsError(LoantreeError):
+    """`fields` maps each bad field to what is wrong with it."""
 
     def __init__(self, fields: Mapping[str, str]) -> None:
         super().__init__(dict(fields))
@@ -33,6 +33,10 @@ class InvalidApplicantError(LoantreeError):
 
     def __str__(self) -> str:
         return "; ".join(f"{name}: {problem}" for name, problem in self.fields.items())
+
+
+class InvalidApplicantError(FieldsError):
+    """An applicant who cannot be decided."""
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -9,14 +9,12 @@ from typing import Literal
 from msgspec import Struct, field
 
 from loantree.column import Level, Value
+from loantree.phrases import COMPARISONS, label_of
 from loantree.policy.sections import Policy
 from loantree.reading.numbers import NumberFormat, parse_number
 
 FAR = 5
 """A value this many training ranges beyond the range is more likely a slip than an applicant."""
-
-_BETWEEN_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[_.]+")
-_OPEN_ENDS = {"<": "under {}", "<=": "{} or less", ">": "over {}", ">=": "{} or more"}
 
 
 class Input(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -49,7 +47,7 @@ class Feature:
         self.name = input.name
         self.terms = policy.terms(input.name)
         self.ratio = policy.ratios.get(input.name)
-        self.label = self.terms.label or _words(input.name)
+        self.label = self.terms.label or label_of(input.name)
         self.unit = self.terms.unit or input.format.unit
         self.step = self.terms.step or input.step
         self._before, self._after = _around(self.unit)
@@ -70,6 +68,12 @@ class Feature:
     @property
     def median(self) -> float:
         return self.input.percentiles[50] if self.input.percentiles else 0.0
+
+    @property
+    def usual(self) -> Value:
+        if self.input.kind == "number":
+            return self.median
+        return next((level for level in self.input.levels if level is not None), None)
 
     def percentile(self, number: float) -> float:
         """The share of training values below `number`, from 0 to 100, interpolated."""
@@ -111,7 +115,7 @@ class Feature:
         for end in self.input.format.open_ends:
             sign, limit = re.split(r"(?<=[<>=])(?![<>=])", end)
             if written := parse_number(end, "."):
-                shown[written.value] = _OPEN_ENDS[sign].format(self.show(float(limit)))
+                shown[written.value] = COMPARISONS[sign].format(self.show(float(limit)))
         return shown
 
     def show(self, value: Value) -> str:
@@ -136,10 +140,3 @@ def _around(unit: str | None) -> tuple[str, str]:
     if money := re.fullmatch(r"([$€£¥₹])( .*)?", unit):
         return money[1], money[2] or ""
     return "", f" ({unit})" if re.match(r"[\W\d]", unit) else f" {unit}"
-
-
-def _words(name: str) -> str:
-    """`loan_amount` and `LoanAmount` as `Loan amount`. Capitals that form a word stay."""
-    words = _BETWEEN_WORDS.sub(" ", name).split() or [name]
-    text = " ".join(word.lower() if word[1:].islower() else word for word in words)
-    return text[:1].upper() + text[1:]

@@ -9,12 +9,10 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from loantree import model_file
-from loantree.applicants import ApplicantReader
 from loantree.column import Floats, Value
 from loantree.deciding import wording
+from loantree.deciding.applicants import ApplicantReader
 from loantree.deciding.cells import Grid
-from loantree.deciding.changes import Search
-from loantree.deciding.moves import Mover
 from loantree.deciding.regions import Regions
 from loantree.deciding.rules import Rule, list_rules, rules_text
 from loantree.deciding.walk import Walker
@@ -25,6 +23,8 @@ from loantree.inputs import Feature, plain
 from loantree.model_file import Content, HeldOut
 from loantree.policy.rewording import reworded
 from loantree.policy.sections import Policy
+from loantree.suggesting.moves import Mover
+from loantree.suggesting.search import Search
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -80,6 +80,10 @@ class Model:
         if band and band[0] <= probability < band[1]:
             return "referred"
         return "approved" if self.passes(probability) else "declined"
+
+    def example(self) -> dict[str, Value]:
+        """An applicant with each input's median, or its commonest category."""
+        return {name: feature.usual for name, feature in self.inputs.items()}
 
     def read(self, applicant: Mapping[str, Any], known: Set[str] = frozenset()) -> dict[str, Value]:
         """The applicant's inputs, typed. Names in `known` are accepted beside the model's own."""

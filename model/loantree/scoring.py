@@ -12,22 +12,22 @@ import pandas as pd
 import pyarrow as pa
 
 from loantree.column import Integers
+from loantree.deciding.reasons import USUAL_MOST
 from loantree.deciding.walk import Finding
 from loantree.errors import LoantreeError
 from loantree.model import Model
 from loantree.policy.sections import Data
 from loantree.reading.cells import text_of
 from loantree.reading.columns import read_column
-from loantree.reading.marks import Marks, with_marks_swapped
 from loantree.reading.names import find_columns, match_names, name_key
 from loantree.reading.numbers import Mark
-from loantree.reading.table import CellError, Table
-from loantree.reading.tables import read_batches
+from loantree.tables.marks import Marks, with_marks_swapped
+from loantree.tables.opening import read_batches
+from loantree.tables.table import CellError, Table
+from loantree.tables.writing import Rows, writer_for
 from loantree.tree import Node
-from loantree.writing import Rows, writer_for
 
-USUAL_REASONS = 4
-_ERRORS_SHOWN = 5
+ERRORS_SHOWN = 5
 
 Keeper: TypeAlias = Callable[[list[dict[str, Any]]], list[str | LoantreeError]]
 """Records the decision of each row, and gives its id or why it was refused."""
@@ -109,7 +109,7 @@ def _scored_batches(
                 tally.decisions[decision] += count
         tally.bad_rows += len(errors)
         tally.notes += batch.notes
-        for row in islice(sorted(errors), _ERRORS_SHOWN - len(tally.first_errors)):
+        for row in islice(sorted(errors), ERRORS_SHOWN - len(tally.first_errors)):
             tally.first_errors.append(f"{batch.where(row)}: {errors[row]}")
         cells = [pa.array(series) for _, series in batch.frame.items()]
         names = _clear_of(batch.frame, answers.column_names)
@@ -180,7 +180,7 @@ def _most_reasons(model: Model) -> int:
         asked |= {node.split.question.feature}
         return max(most_inputs(node.split.left, asked), most_inputs(node.split.right, asked))
 
-    return max(USUAL_REASONS, len(model.policy.knockouts) + most_inputs(model.tree, frozenset()))
+    return max(USUAL_MOST, len(model.policy.knockouts) + most_inputs(model.tree, frozenset()))
 
 
 def _clear_of(frame: pd.DataFrame, added: list[str]) -> list[str]:

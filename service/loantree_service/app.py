@@ -1,16 +1,11 @@
 """The Flask application."""
 
-import importlib
-import pkgutil
-from importlib import resources
+from flask import Flask
 
-from flask import Blueprint, Flask
-
-import loantree_service
-from loantree_service import api
-from loantree_service.api import problems
+from loantree_service.api import decisions, docs, health, letters, model, problems, records
 from loantree_service.api.routing import PathPart
 from loantree_service.api.telemetry import Telemetry
+from loantree_service.console import routes as console
 from loantree_service.wiring import Services
 
 
@@ -23,17 +18,6 @@ def create_app(services: Services) -> Flask:
     telemetry = Telemetry(app.wsgi_app)
     app.wsgi_app = telemetry  # type: ignore[method-assign]
     app.extensions.update(services=services, telemetry=telemetry)
-    for blueprint in find_blueprints():
-        app.register_blueprint(blueprint)
+    for part in (decisions, docs, health, letters, model, records, console):
+        app.register_blueprint(part.blueprint)
     return app
-
-
-def find_blueprints() -> list[Blueprint]:
-    """The `blueprint` of each module in `api`, and of each subpackage's `routes` module."""
-    names = [module.name for module in pkgutil.iter_modules(api.__path__, f"{api.__name__}.")]
-    for package in pkgutil.iter_modules(loantree_service.__path__):
-        # Looking on disk imports no package that has no routes, such as those that load pandas.
-        if (resources.files(loantree_service) / package.name / "routes.py").is_file():
-            names.append(f"{loantree_service.__name__}.{package.name}.routes")
-    modules = map(importlib.import_module, names)
-    return [module.blueprint for module in modules if hasattr(module, "blueprint")]

@@ -1,23 +1,14 @@
 """What can go wrong in the service. `api/problems.py` gives each its HTTP status."""
 
-from collections.abc import Mapping
-
-from loantree.errors import LoantreeError
+from loantree.errors import FieldsError, LoantreeError
 
 
 class MalformedError(LoantreeError):
     """A request that is not JSON."""
 
 
-class InvalidRequestError(LoantreeError):
-    """A request that does not fit its schema. `fields` maps each bad field to what is wrong."""
-
-    def __init__(self, fields: Mapping[str, str]) -> None:
-        super().__init__(dict(fields))
-        self.fields = dict(fields)
-
-    def __str__(self) -> str:
-        return "; ".join(f"{name}: {problem}" for name, problem in self.fields.items())
+class InvalidRequestError(FieldsError):
+    """A request that does not fit its schema."""
 
 
 class KeyReusedError(InvalidRequestError):

@@ -40,9 +40,8 @@ def _without_request_text(record: logging.LogRecord) -> bool:
 
 class _Server(BaseApplication):  # type: ignore[misc]
     def __init__(self, settings: Settings, options: dict[str, Any]) -> None:
-        from loantree_service.app import create_app, find_blueprints
+        from loantree_service.app import create_app  # once, for all workers to share
 
-        find_blueprints()  # imported once, for all workers to share
         self._create_app = create_app
         self._settings = settings
         self._options = options

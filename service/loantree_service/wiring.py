@@ -2,8 +2,9 @@
 
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from loantree_service.decisions.deciding import Decider
 from loantree_service.store.backends import PostgreSQL, SQLite
@@ -12,6 +13,10 @@ from loantree_service.store.keys import Keys
 from loantree_service.store.recorder import Recorder
 from loantree_service.store.records import Records
 from loantree_service.store.registry import Registry
+from loantree_service.store.sessions import Sessions
+
+if TYPE_CHECKING:
+    from loantree_service.letters.notices import Notices
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class Services:
         backend = PostgreSQL(url) if url else SQLite(self.settings.sqlite_file)
         self.database = Database(backend)
         self.keys = Keys(self.database)
+        self.sessions = Sessions(self.database)
         self.registry = Registry(self.database)
         self.records = Records(self.database)
         self.recorder = Recorder(self.database)
@@ -48,6 +54,12 @@ class Services:
         except BaseException:
             self.close()
             raise
+
+    @cached_property
+    def notices(self) -> "Notices":
+        from loantree_service.letters.notices import Notices  # most commands write no letter
+
+        return Notices(self.records, self.registry)
 
     def close(self) -> None:
         self.database.close()

@@ -15,10 +15,9 @@ from functools import partial
 from pathlib import Path
 
 import loantree
-from loantree_service.console.figures import LATEST_EVENTS
-from loantree_service.console.sessions import sign_in_link
 from loantree_service.letters.notices import Notices
 from loantree_service.store.cases import Repayment, Review
+from loantree_service.store.figures import LATEST_EVENTS
 from loantree_service.store.records import Search
 from loantree_service.wiring import Services, Settings
 from tests.benchmarks.serving import BATCH, INPUTS, fill, made_up_book
@@ -98,7 +97,10 @@ def main():
         print(f"| With {total:,} stored | First ms | Median ms | Slowest ms |")
         print("| --- | ---: | ---: | ---: |")
         with Server(services.settings, workers=1) as server, session() as client:
-            client.get(sign_in_link(services, server.url, "admin"), allow_redirects=False)
+            client.get(
+                services.sessions.link(server.url, "admin", "admin", "tester"),
+                allow_redirects=False,
+            )
             subject = declined.id, candidate.version, declined.application["applicant"]
             for name, call in pages(client, f"{server.url}/console", *subject).items():
                 first, *rest = (milliseconds(call) for _ in range(2 if options.quick else 16))

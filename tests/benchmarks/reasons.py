@@ -18,7 +18,7 @@ import pandas as pd
 
 import loantree
 from loantree.evaluation.reason_methods import agreement
-from loantree.reading.tables import read_table
+from loantree.tables.opening import read_table
 from tests.public import CREDIT_SETS, FILES
 
 DICE = """

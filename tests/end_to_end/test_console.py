@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from loantree_service.console.sessions import sign_in_link
 from loantree_service.wiring import Services, Settings
 from tests.service.harness import Server
 from tests.service.lending import decide
@@ -59,7 +58,7 @@ def page(browser, server):
 
 @pytest.fixture
 def admin(page, services, server):
-    page.goto(sign_in_link(services, server.url, "admin", f"Ada {MARKUP}"))
+    page.goto(services.sessions.link(server.url, "admin", f"Ada {MARKUP}", "tester"))
     return page
 
 

@@ -8,8 +8,8 @@ import pytest
 import loantree
 from loantree.errors import DataError
 from loantree.policy.sections import Data
-from loantree.reading.tables import read_table
 from loantree.scoring import score_file, score_frame
+from loantree.tables.opening import read_table
 from loantree.training import open_book
 from tests.public import FILES
 

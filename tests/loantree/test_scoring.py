@@ -9,8 +9,8 @@ import pytest
 import loantree
 from loantree.errors import DataError
 from loantree.policy.sections import Data
-from loantree.reading import delimited
 from loantree.scoring import score_file, score_frame
+from loantree.tables import delimited
 from tests.conftest import DATA
 
 

@@ -149,8 +149,7 @@ def test_serve_says_what_stops_it_and_promotes_nothing(cli, empty_services, tmp_
 
 def test_the_service_starts_without_the_trainer_or_pandas():
     script = (
-        "import sys, loantree_service.cli.serve, loantree_service.app as app;"
-        "app.find_blueprints(); print(*sys.modules)"
+        "import sys, loantree_service.cli.serve, loantree_service.app as app;print(*sys.modules)"
     )
     loaded = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True

@@ -1,1 +1,1 @@
-"""From an applicant to a decision, its path, its reasons and what would change it."""
+"""From an applicant to a decision, its path and its reasons."""

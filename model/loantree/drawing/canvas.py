@@ -15,7 +15,7 @@ COLOURS = {
 """For each verdict, its ink and its tint."""
 
 SIZE = 13
-_NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 class Canvas:
@@ -47,7 +47,7 @@ class Canvas:
         return f"url(#{name})"
 
     def finish(self, width: float, height: float, description: str) -> str:
-        self._description.text = _NOT_XML.sub(" ", description)
+        self._description.text = NOT_XML.sub(" ", description)
         self._root.attrib |= _spelt(
             width=width,
             height=height,
@@ -61,7 +61,7 @@ class Canvas:
 
 def child(parent: Element, tag: str, text: str = "", /, **attributes: float | str) -> Element:
     element = SubElement(parent, tag, _spelt(**attributes))
-    element.text = _NOT_XML.sub(" ", text)
+    element.text = NOT_XML.sub(" ", text)
     return element
 
 

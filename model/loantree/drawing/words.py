@@ -6,9 +6,9 @@ from itertools import pairwise
 from loantree.deciding.cells import Axis
 from loantree.deciding.regions import Fork, Gate
 from loantree.model import Model
+from loantree.phrases import COMPARISONS
 
 MOST_LEVELS = 12
-_COMPARISONS = {"<": "under {}", "<=": "{} or less", ">": "over {}", ">=": "{} or more"}
 
 
 def good_and_bad(model: Model) -> tuple[str, str]:
@@ -39,7 +39,7 @@ def span_words(edges: Iterable[str]) -> list[str]:
 def _words(axis: Axis, cells: int, comparison: tuple[str, float] | None) -> str:
     parts = []
     if cells & axis.numbers and comparison:
-        parts.append(_COMPARISONS[comparison[0]].format(axis.feature.show(comparison[1])))
+        parts.append(COMPARISONS[comparison[0]].format(axis.feature.show(comparison[1])))
     elif cells & axis.numbers:
         parts.append("any number")
     if levels := [axis.feature.spell(level) for level in axis.levels_in(cells & ~axis.blank)]:

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from loantree.books.book import Book, read_book
 from loantree.column import Flags, Floats, Integers
 from loantree.errors import DataError, LoantreeError
 from loantree.evaluation.sample import Sample
-from loantree.reading.book import Book, read_book
+from loantree.phrases import counted
 from loantree.reading.cells import distinct, text_of
-from loantree.reading.table import Table, counted
+from loantree.tables.table import Table
 from loantree.training.fit import Progress, fit
 from loantree.training.folds import judge, out_of_fold
 

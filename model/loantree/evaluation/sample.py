@@ -8,16 +8,17 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from loantree.books.outcomes import read_outcomes
 from loantree.column import Column, Flags, Floats, Integers, Value
 from loantree.deciding import batch
 from loantree.deciding.regions import Box
 from loantree.deciding.walk import Ending
 from loantree.errors import DataError, did_you_mean
 from loantree.model import Model
+from loantree.phrases import counted
 from loantree.reading.columns import read_column
 from loantree.reading.names import tidy_names
-from loantree.reading.outcomes import read_outcomes
-from loantree.reading.table import Table, counted
+from loantree.tables.table import Table
 
 
 @dataclass(frozen=True)

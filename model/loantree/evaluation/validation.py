@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from msgspec import Struct
 
+from loantree.books.book import Book
 from loantree.deciding.rules import Rule
 from loantree.errors import DataError
 from loantree.evaluation import holdout
@@ -28,9 +29,8 @@ from loantree.evaluation.sample import Sample, read_sample
 from loantree.evaluation.stability import Stability, stability
 from loantree.model import Model
 from loantree.policy.sections import Outcome
-from loantree.reading.book import Book
-from loantree.reading.table import Table
 from loantree.screening.left_out import LeftOut
+from loantree.tables.table import Table
 from loantree.training.fit import Progress, quiet
 
 FORMAT = 1

@@ -5,13 +5,13 @@ engine treats missing values in a test.
 """
 
 import math
-import re
 from collections.abc import Iterator
 from functools import reduce
 from xml.etree.ElementTree import Element, indent, tostring
 
 from loantree.deciding.cells import Axis, Grid, just_above
 from loantree.deciding.regions import Box, Fork
+from loantree.drawing.canvas import NOT_XML
 from loantree.errors import ModelError
 from loantree.exporting.formula import decision_formula
 from loantree.exporting.logic import Among, Choice, Formula, Join, among
@@ -20,7 +20,6 @@ from loantree.model import Model
 from loantree.reading.values import LONGEST_VALUE, bounds_of
 
 TARGET = "good outcome rate"
-_NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def to_pmml(model: Model) -> str:
@@ -71,7 +70,7 @@ def _refuse_misfits(model: Model, own_names: set[str]) -> None:
                 "that name: rename the column and train again"
             )
     for axis in model.grid.axes.values():
-        for text in filter(_NOT_XML.search, [axis.name, *filter(None, axis.levels)]):
+        for text in filter(NOT_XML.search, [axis.name, *filter(None, axis.levels)]):
             raise ModelError(
                 f"PMML cannot hold {text!r} of {axis.name!r}, because XML has no way to write one "
                 "of its characters: change it and train again"

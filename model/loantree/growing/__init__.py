@@ -2,10 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-import numpy as np
-from numpy.typing import NDArray
-
-from loantree.column import Column, Flags
+from loantree.column import Column, Flags, Keys
 from loantree.growing.cart import grow_cart
 from loantree.growing.kernels import announcing_compilation
 from loantree.growing.limits import Limits
@@ -18,7 +15,7 @@ from loantree.tree import Node
 def grow(
     columns: Mapping[str, Column],
     good: Flags,
-    keys: NDArray[np.uint64],
+    keys: Keys,
     growth: Growth,
     directions: Mapping[str, int],
     *,

@@ -19,7 +19,7 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 WORTH_THREADS = 400_000
 """Cells of the table that a batch of jobs must touch to repay starting threads."""
 
-_SOURCES = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+_SOURCES = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
 _EDITION = zlib.crc32(b"".join(source for source in _SOURCES if b"@kernel" in source))
 
 

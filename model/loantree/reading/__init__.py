@@ -1,1 +1,1 @@
-"""From files and single values to typed columns, through one parser."""
+"""From what people write to numbers, categories and blanks, through one parser."""

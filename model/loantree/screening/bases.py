@@ -1,7 +1,6 @@
-"""Recognising a protected column, by its name or by most of its values (12 CFR 1002.6)."""
+"""Recognising a protected column, by its name (12 CFR 1002.6)."""
 
 import re
-from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -153,61 +152,7 @@ _AFFIX = "|".join(word for word in _QUALIFIERS.split() if len(word) > 2 or word 
 _GLUED = re.compile(rf"({_AFFIX})?(.{{3,}}?)({_AFFIX})?")
 
 
-class _Values(NamedTuple):
-    """A column holds the basis when most values are `typical` and one at least is `telling`."""
-
-    basis: str
-    telling: Phrases
-    typical: Phrases
-
-
-def _values(basis: str, telling: str, typical: str = "") -> _Values:
-    return _Values(basis, Phrases(telling), Phrases(f"{telling} {typical}"))
-
-
-_BY_VALUE = (
-    _values(
-        "sex",
-        "male female man woman men women mrs ms miss homme femme masculin feminin masculino "
-        "femenino feminino hombre mujer mannlich weiblich maschio femmina mme herr frau",
-        "mr nonbinary joint",
-    ),
-    _values("ethnicity", "hispanic latino latina latinx"),
-    _values(
-        "race",
-        "asian caucasian african_american american_indian native_american pacific_islander",
-        "white black mixed multiracial",
-    ),
-    _values(
-        "marital status",
-        "married unmarried divorced widowed widow widower husband wife celibataire divorce veuf "
-        "casado casada soltero soltera solteiro divorciado verheiratet ledig geschieden",
-        "single separated marriage partnered cohabiting marie",
-    ),
-    _values(
-        "religion",
-        "christian christianity catholic protestant muslim islam jewish judaism hindu buddhist "
-        "sikh atheist mormon",
-        "orthodox agnostic",
-    ),
-    _values(
-        "national origin",
-        "mexican chinese filipino vietnamese nigerian cuban haitian pakistani foreign_born",
-        "american indian british canadian german french italian irish polish korean native",
-    ),
-)
-_UNTOLD = Phrases("other unknown undisclosed provided available applicable prefer none u x o")
-_WHOLE_SETS = (
-    ("sex", {("m",), ("f",)}),
-    ("sex", {("h",), ("f",)}),
-    ("race", {("white",), ("black",)}),
-)
-_POSTCODE = re.compile(r"\d{3}xx|\d{5}-\d{4}|[a-z]{1,2}\d[a-z\d]? ?\d[a-z]{2}|([a-z]\d ?){3}", re.I)
-
-_BAND = re.compile(r"(<|>|under|over)?=? ?\d\d ?(\+|(-|–|to) ?\d\d)?", re.I)
-
-_AGE_BANDS = LeftOut("proxy", "its values look like age bands", "age")
-_GEOGRAPHY = LeftOut("proxy", "geography finer than a state can stand in for race", "geography")
+GEOGRAPHY = LeftOut("proxy", "geography finer than a state can stand in for race", "geography")
 
 
 @lru_cache(maxsize=4096)
@@ -215,31 +160,13 @@ def protected_by_name(name: str) -> LeftOut | None:
     words = _unglued(words_of(name))
     for basis in _BASES:
         if basis.sure.found(words) or _alone(basis.likely, words) or _alone(basis.alone, words):
-            return _prohibited(basis.name, "its name says that it holds")
+            return prohibited(basis.name, "its name says that it holds")
     if _BIRTH.found(words) or _is_age(words) or _alone(_SENIOR, words):
         return LeftOut("age", "age is scored only under a policy, on repayment data", "age")
     for basis in _BASES:
         if basis.likely.found(words):
             return LeftOut("proxy", f"its name suggests {basis.name}", basis.name)
     return _proxy(words)
-
-
-def protected_by_values(counts: Mapping[str, int]) -> LeftOut | None:
-    """`counts` gives rows by category. Most of the rows, or most of the categories, are enough."""
-    split = {value: words_of(value) for value in counts}
-    told = {value: words for value, words in split.items() if not _UNTOLD.found(words)}
-    rows = sum(counts[value] for value in told)
-    for basis, telling, typical in _BY_VALUE:
-        hits = [value for value, words in told.items() if typical.found(words)]
-        most = len(hits) * 2 > len(told) or sum(counts[value] for value in hits) * 2 > rows
-        if most and any(telling.found(told[value]) for value in hits):
-            return _prohibited(basis, "its values show")
-    for basis, values in _WHOLE_SETS:
-        if set(told.values()) == values:
-            return _prohibited(basis, "its values show")
-    if sum(bool(_POSTCODE.fullmatch(value)) for value in counts) * 2 > len(counts):
-        return _GEOGRAPHY
-    return _AGE_BANDS if _are_age_bands(list(told)) else None
 
 
 def may_be_misnamed(name: str) -> bool:
@@ -256,7 +183,7 @@ def is_birth(name: str) -> bool:
     return _BIRTH.found(_unglued(words_of(name)))
 
 
-def _prohibited(basis: str, evidence: str) -> LeftOut:
+def prohibited(basis: str, evidence: str) -> LeftOut:
     return LeftOut("prohibited", f"{evidence} {basis}, which may not be scored", basis)
 
 
@@ -270,17 +197,9 @@ def _is_age(words: tuple[str, ...]) -> bool:
     return _AGE.found(words) and (_PERSON.found(words) or not _THING.found(words))
 
 
-def _are_age_bands(values: list[str]) -> bool:
-    """Ranges without a unit that run from young adults to the old, as 18-25 ... 62+."""
-    if len(values) < 3 or not all(map(_BAND.fullmatch, values)):
-        return False
-    ends = [int(end) for value in values for end in re.findall(r"\d+", value)]
-    return 16 <= min(ends) <= 30 and 50 <= max(ends) <= 99
-
-
 def _proxy(words: tuple[str, ...]) -> LeftOut | None:
     if _PLACE.found(words) or (_ADDRESS.found(words) and not _NOT_A_PLACE.found(words)):
-        return _GEOGRAPHY
+        return GEOGRAPHY
     if _DEPENDENTS.found(words):
         return LeftOut("proxy", "dependents can stand in for familial status", "dependents")
     if _STANDING.found(words):

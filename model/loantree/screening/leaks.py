@@ -5,9 +5,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from loantree.column import NUMBER, Column, Flags, Floats, Integers
+from loantree.column import NUMBER, Column, Flags, Floats, Integers, Keys
 from loantree.errors import DataError
-from loantree.reading.keys import Keys
 from loantree.reading.names import toml_key
 
 FEWEST_ROWS = 200

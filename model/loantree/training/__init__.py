@@ -5,11 +5,11 @@ from typing import Unpack
 
 import pandas as pd
 
+from loantree.books.book import Book, read_book
 from loantree.model import Model
 from loantree.model_file import HeldOut
 from loantree.policy.settings import Settings, policy_from
-from loantree.reading.book import Book, read_book
-from loantree.reading.tables import read_table
+from loantree.tables.opening import read_table
 from loantree.training.fit import Progress, fit, quiet
 from loantree.training.folds import out_of_fold
 

@@ -6,9 +6,9 @@ from decimal import Decimal
 
 import numpy as np
 
+from loantree.books.book import Book
 from loantree.column import Column, Floats, Integers
 from loantree.inputs import Input
-from loantree.reading.book import Book
 from loantree.reading.numbers import NumberFormat
 from loantree.tree import Question
 

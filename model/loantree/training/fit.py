@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from loantree.books.book import Book
 from loantree.column import Column, Flags
 from loantree.deciding import batch
 from loantree.deciding.cells import Grid
@@ -16,7 +17,6 @@ from loantree.model_file import Content, Training
 from loantree.monotone import is_monotone
 from loantree.policy.directions import declared_directions, dependable
 from loantree.policy.sections import Policy
-from loantree.reading.book import Book
 from loantree.training import shields
 from loantree.training.cutoffs import choose_cutoff
 from loantree.training.describe import describe

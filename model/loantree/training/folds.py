@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from loantree.books.book import Book
 from loantree.column import Flags, Floats, Integers
 from loantree.deciding import batch
 from loantree.evaluation.ranking import auc
 from loantree.model import Model
 from loantree.model_file import HeldOut
-from loantree.reading.book import Book
 from loantree.training.fit import Progress, fit, quiet
 
 FOLDS = 5

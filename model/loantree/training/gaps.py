@@ -4,9 +4,9 @@ from collections import Counter
 
 import numpy as np
 
+from loantree.books.book import Book
 from loantree.deciding import batch
 from loantree.model import Model
-from loantree.reading.book import Book
 
 
 def held_up_by_blanks(model: Model, book: Book) -> dict[str, float]:

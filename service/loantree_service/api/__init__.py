@@ -1,1 +1,1 @@
-"""The HTTP API. The app serves the `blueprint` of every module here."""
+"""The HTTP API."""

@@ -7,15 +7,15 @@ import msgspec
 from flask import Blueprint, Response
 from marshmallow import Schema, ValidationError, fields, validate, validates_schema
 
+from loantree_service.api.records import ONE
 from loantree_service.api.routing import ANY_KEY, Call, json_response, route
 from loantree_service.letters.details import MAX_CO_APPLICANTS, DetailsSchema
 from loantree_service.letters.formats import FORMATS
 from loantree_service.letters.letter import Kind
-from loantree_service.letters.notices import Notice, Notices, history
+from loantree_service.letters.notices import Notice, history
 
 blueprint = Blueprint("letters", __name__)
 
-ONE = "/v1/decisions/<id>"
 LETTER_HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'",
@@ -75,7 +75,7 @@ def issue_letters(call: Call, id: str) -> Response:
     nothing new is issued. A letter that lacks a required part is refused with 422 and the list.
     An approval, a referral still to be reviewed and a superseded decision give 409.
     """
-    notices, new = _notices(call).issue(id, call.body(), call.by)
+    notices, new = call.services.notices.issue(id, call.body(), call.by)
     return json_response(_listed(id, notices), 201 if new else 200)
 
 
@@ -102,9 +102,9 @@ def fetch_letter(call: Call, id: str) -> Response:
     """
     name = call.query["format"]
     if "notice" in call.query:
-        content, notice = _notices(call).numbered(id, name, call.query["notice"])
+        content, notice = call.services.notices.numbered(id, name, call.query["notice"])
     else:
-        content, notice = _notices(call).latest(id, name, call.query.get("co_applicant", 0))
+        content, notice = call.services.notices.latest(id, name, call.query.get("co_applicant", 0))
     status = "preview" if notice is None else "issued" if notice.current else "replaced"
     stem = f"{id}-{notice.letter.number}" if notice else id
     headers = {
@@ -112,10 +112,6 @@ def fetch_letter(call: Call, id: str) -> Response:
         "Content-Disposition": f'inline; filename="{status}-{stem}.{FORMATS[name].suffix}"',
     }
     return Response(content, headers=LETTER_HEADERS | headers, mimetype=FORMATS[name].media_type)
-
-
-def _notices(call: Call) -> Notices:
-    return Notices(call.services.records, call.services.registry)
 
 
 def _listed(decision_id: str, notices: list[Notice]) -> IssuedNotices:

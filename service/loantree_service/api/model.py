@@ -10,7 +10,6 @@ from loantree.column import Level
 from loantree.deciding.rules import Rule
 from loantree.decision import ModelName
 from loantree.inputs import Feature
-from loantree.model import Model
 from loantree.model_file import HeldOut
 from loantree_service.api.routing import ANY_KEY, Call, json_response, route
 
@@ -91,19 +90,9 @@ def describe_model(call: Call) -> Response:
             sorted(live.known - model.inputs.keys()),
             TrainingFigures(training.rows, training.good, training.fingerprint),
             model.held_out,
-            {"applicant": example_applicant(model)},
+            {"applicant": model.example()},
         )
     )
-
-
-def example_applicant(model: Model) -> dict[str, Any]:
-    """Each input's median, or its commonest category."""
-    return {
-        name: feature.median
-        if feature.input.kind == "number"
-        else next((level for level in feature.input.levels if level is not None), None)
-        for name, feature in model.inputs.items()
-    }
 
 
 def _input(feature: Feature) -> ModelInput:

@@ -14,7 +14,6 @@ from marshmallow import Schema, fields
 
 from loantree.inputs import Feature
 from loantree_service.api import problems
-from loantree_service.api.model import example_applicant
 from loantree_service.api.routing import JSON, TOKEN, Route, declared_route
 from loantree_service.decisions.applications import Applicant
 from loantree_service.store.registry import Live
@@ -80,7 +79,7 @@ def _request(route: Route, live: Live, path_parts: list[str]) -> dict[str, Any]:
         return operation
     schema = route.body if isinstance(route.body, Schema) else route.body(live)
     content: dict[str, Any] = {"schema": schema}
-    application = {"applicant": example_applicant(live.model)}
+    application = {"applicant": live.model.example()}
     if "applicant" in schema.fields:
         content["example"] = application
     elif "applications" in schema.fields:

@@ -6,10 +6,6 @@ from typing import Any, TypeVar
 
 import click
 
-from loantree.policy.settings import policy_from
-
-__all__ = ["FILE", "note", "outcome_options", "policy_from", "tree_options"]
-
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)

@@ -10,8 +10,8 @@ import click
 
 from loantree.files import replacing
 from loantree_service.decisions.searching import SearchSchema
-from loantree_service.decisions.validation import check
 from loantree_service.store.records import Search
+from loantree_service.validation import check
 
 F = TypeVar("F", bound=Callable[..., Any])
 

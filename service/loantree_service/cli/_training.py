@@ -5,10 +5,11 @@ from pathlib import Path
 
 import click
 
+from loantree.books.book import Book
 from loantree.deciding import batch
 from loantree.model import Model
+from loantree.phrases import counted
 from loantree.policy.sections import Policy
-from loantree.reading.book import Book
 from loantree.reading.names import toml_key
 from loantree.training import open_book
 from loantree.training.cutoffs import trades
@@ -54,8 +55,7 @@ def note_letter_gaps(model: Model) -> None:
 def _figures(model: Model, book: Book) -> Iterator[str]:
     rows = len(book.good)
     right = int((judge(model, book)[1] == book.good).sum())
-    leaves = "1 leaf" if model.n_leaves == 1 else f"{model.n_leaves} leaves"
-    yield f"{leaves}. The counts above are of training rows."
+    yield f"{counted(model.n_leaves, 'leaf', 'leaves')}. The counts above are of training rows."
     yield f"Accuracy on training rows: {_percent(right / rows)} ({right:,} of {rows:,})"
     if held := model.held_out:
         yield (

@@ -1,8 +1,8 @@
 import click
 
 from loantree_service.cli._store import open_services, operator, port_option
-from loantree_service.console.sessions import LINK_MINUTES, Sessions, sign_in_link
 from loantree_service.store.keys import ROLES, Role
+from loantree_service.store.sessions import LINK_MINUTES
 
 
 @click.command()
@@ -30,9 +30,9 @@ def command(role: Role, name: str | None, port: int, url: str | None, sign_out_a
         raise click.BadParameter("must start with http:// or https://", param_hint="--url")
     services, by = open_services(), operator()
     if sign_out_all:
-        Sessions(services.database).end_all(by)
+        services.sessions.end_all(by)
         click.echo("Everybody is signed out of the console.", err=True)
         return
     name = by.removesuffix(" (command line)") if name is None else name
-    click.echo(sign_in_link(services, url or f"http://127.0.0.1:{port}", role, name, by))
+    click.echo(services.sessions.link(url or f"http://127.0.0.1:{port}", role, name, by))
     click.echo(f"It works once, within {LINK_MINUTES} minutes, with the role {role}.", err=True)

@@ -4,7 +4,8 @@ from typing import Any
 import click
 
 from loantree.files import replacing
-from loantree_service.cli._options import FILE, note, outcome_options, policy_from
+from loantree.policy.settings import policy_from
+from loantree_service.cli._options import FILE, note, outcome_options
 
 
 @click.command()
@@ -24,8 +25,8 @@ def command(file: Path, out: Path | None, force: bool, **settings: Any) -> None:
     \b
     loantree init data/applicants.csv --target approved --approve 1 --out policy.toml
     """
-    from loantree.policy.draft import draft_policy  # slow, and --help needs none
-    from loantree.reading.tables import read_table
+    from loantree.books.draft import draft_policy  # slow, and --help needs none
+    from loantree.tables.opening import read_table
 
     if settings["policy"]:
         raise click.UsageError("init drafts a new policy: give --target, not --policy")

@@ -8,7 +8,7 @@ import click
 from loantree.reading.cells import text_of
 from loantree.reading.names import tidy_names
 from loantree.reading.numbers import Mark, spell
-from loantree.reading.tables import read_batches, read_table
+from loantree.tables.opening import read_batches, read_table
 from loantree_service.cli._search import out_option, search_from, search_options, writing_to
 from loantree_service.cli._store import open_services, operator
 from loantree_service.decisions import outcomes

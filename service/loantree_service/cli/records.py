@@ -7,9 +7,9 @@ from loantree_service.cli._search import out_option, search_from, search_options
 from loantree_service.cli._store import echo_table, open_services, operator
 from loantree_service.decisions.documents import history
 from loantree_service.decisions.reviewing import HoldSchema
-from loantree_service.decisions.validation import check
 from loantree_service.store import retention
 from loantree_service.store.cases import Hold
+from loantree_service.validation import check
 
 
 @click.group()

@@ -46,7 +46,7 @@ def command(
     loantree report book.json data/book.csv --out report.html --search
     """
     from loantree.evaluation.validation import validate  # slow, and --help needs none
-    from loantree.reading.tables import read_table
+    from loantree.tables.opening import read_table
     from loantree_service.reports.findings import findings
     from loantree_service.reports.page import render
 

@@ -6,13 +6,14 @@ import click
 
 from loantree.errors import PolicyError
 from loantree.model import Model
-from loantree_service.cli._options import FILE, note, outcome_options, policy_from, tree_options
+from loantree.policy.settings import policy_from
+from loantree_service.cli._options import FILE, note, outcome_options, tree_options
 from loantree_service.cli._store import open_services, operator
 from loantree_service.governance.recipes import Recipe, next_recipe
 from loantree_service.store.registry import Registry
 
 if TYPE_CHECKING:
-    from loantree.reading.book import Book
+    from loantree.books.book import Book
 
 HELD = 3
 

@@ -2,8 +2,8 @@ import click
 
 from loantree_service.cli._store import open_services, operator
 from loantree_service.decisions.reviewing import ReviewSchema, review
-from loantree_service.decisions.validation import check
 from loantree_service.store.cases import Review
+from loantree_service.validation import check
 
 
 @click.command()

@@ -3,7 +3,8 @@ from typing import Any
 
 import click
 
-from loantree_service.cli._options import FILE, note, outcome_options, policy_from, tree_options
+from loantree.policy.settings import policy_from
+from loantree_service.cli._options import FILE, note, outcome_options, tree_options
 
 
 @click.command()

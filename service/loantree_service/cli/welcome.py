@@ -6,11 +6,10 @@ import click
 import msgspec
 
 from loantree.files import replacing
-from loantree_service.api.model import example_applicant
 from loantree_service.cli import retrain
 from loantree_service.cli._options import FILE
 from loantree_service.cli._store import open_services, operator, port_option
-from loantree_service.console.sessions import LINK_MINUTES, sign_in_link
+from loantree_service.store.sessions import LINK_MINUTES
 from loantree_service.wiring import Services
 
 
@@ -31,14 +30,14 @@ def command(context: click.Context, file: Path, policy: Path, port: int) -> None
     services = open_services(create=True)
     if services.registry.live_version() is None:
         context.invoke(retrain.command, file=file, policy=policy)
-    body = msgspec.json.encode({"applicant": example_applicant(services.registry.live().model)})
+    body = msgspec.json.encode({"applicant": services.registry.live().model.example()})
     url = f"http://127.0.0.1:{port}"
     click.echo(
         f"\nAsk for a decision:\n\n"
         f"curl -s {url}/v1/decisions -H 'Authorization: Bearer {_submitter_key(services)}' "
         f"-H 'Content-Type: application/json' -d {shlex.quote(body.decode())}\n\n"
         f"API docs: {url}/docs\n"
-        f"Console:  {sign_in_link(services, url, 'admin', 'first run', operator())}\n"
+        f"Console:  {services.sessions.link(url, 'admin', 'first run', operator())}\n"
         f"It signs in once, within {LINK_MINUTES} minutes. For another:\n"
         f"LOANTREE_HOME={shlex.quote(str(services.settings.home))} {shlex.quote(sys.argv[0])} "
         f"console --port {port}\n"

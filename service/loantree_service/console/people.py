@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from loantree_service.letters.details import MAX_CO_APPLICANTS
+from loantree_service.letters.details import MAX_CO_APPLICANTS, prefix
 
 _TEXTS = (
     "recipient.name",
@@ -18,10 +18,6 @@ _RANGE = ("credit_report.score_range.0", "credit_report.score_range.1")
 # Boxes to tick, each for a null. The report's comes last, as it removes all that is in it.
 _NULLS = {"no_score": "credit_report.score", "no_report": "credit_report"}
 _ABSENT = object()
-
-
-def prefix(person: int) -> str:
-    return f"co_applicants.{person - 1}." if person else ""
 
 
 def to_form(people: list[Mapping[str, Any]]) -> dict[str, str]:

@@ -14,6 +14,7 @@ from markupsafe import Markup
 from werkzeug import Response
 
 from loantree import drawing
+from loantree.phrases import counted
 from loantree_service.console import words
 
 POLICY = (
@@ -56,7 +57,7 @@ def _templates() -> Environment:
     )
     jinja.filters.update(
         count="{:,}".format,
-        counted=words.counted,
+        counted=counted,
         percent=words.percent,
         day=words.day,
         moment=words.moment,

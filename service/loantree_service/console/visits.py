@@ -11,7 +11,7 @@ from werkzeug import Response, exceptions
 from loantree.model import Model
 from loantree_service.api.routing import Roles
 from loantree_service.console.rendering import render
-from loantree_service.console.sessions import Holder, Sessions
+from loantree_service.store.sessions import Holder
 from loantree_service.wiring import Services
 
 COOKIE = "loantree_console"
@@ -23,7 +23,7 @@ class Visit:
 
     def __init__(self) -> None:
         self.services: Services = current_app.extensions["services"]
-        self.sessions = Sessions(self.services.database)
+        self.sessions = self.services.sessions
         self.token = request.cookies.get(COOKIE) or secrets.token_urlsafe(32)
         self.holder: Holder | None = self.sessions.holder(self.token)
 

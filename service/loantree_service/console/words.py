@@ -4,6 +4,7 @@ from datetime import UTC, date, datetime
 
 from loantree.decision import Step
 from loantree.inputs import Feature
+from loantree.phrases import COMPARISONS
 from loantree_service.store import clock
 from loantree_service.store.cases import Case
 
@@ -15,15 +16,10 @@ REFERRALS = {
     "missing": "Missing details that the applicant cannot supply",
     "grey_band": "Close to the cutoff",
 }
-_COMPARISONS = {"<": "under {}", "<=": "{} or less", ">": "over {}", ">=": "{} or more"}
 
 
 def percent(share: float) -> str:
     return f"{share:.1%}"
-
-
-def counted(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or f'{one}s'}"
 
 
 def day(when: date) -> str:
@@ -58,7 +54,7 @@ def finding(feature: Feature, step: Step) -> str:
     """What one question of a path found, in the input's unit."""
     limit = step.threshold
     if isinstance(limit, float | int):
-        return _COMPARISONS[step.operator].format(feature.show(limit))
+        return COMPARISONS[step.operator].format(feature.show(limit))
     if isinstance(limit, tuple):
         if step.operator == "not in":
             return "a value not seen in training"

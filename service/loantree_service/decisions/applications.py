@@ -9,10 +9,10 @@ from marshmallow import Schema, ValidationError, fields
 
 from loantree.decision import Decision
 from loantree.errors import InvalidApplicantError
-from loantree_service.decisions.validation import Moment, check, parse
-from loantree_service.letters.details import DetailsSchema, line
+from loantree_service.letters.details import DetailsSchema
 from loantree_service.store import clock
 from loantree_service.store.registry import Live
+from loantree_service.validation import Moment, check, line, parse
 
 
 class Applicant(fields.Field[Decision]):

@@ -13,7 +13,6 @@ from loantree.decision import Decision
 from loantree.errors import LoantreeError
 from loantree.model import Model
 from loantree_service.decisions.applications import load_application
-from loantree_service.decisions.validation import parse
 from loantree_service.errors import (
     ConflictError,
     InvalidRequestError,
@@ -25,6 +24,7 @@ from loantree_service.store import clock
 from loantree_service.store.recorder import Claim, Record, Recorder, Submission
 from loantree_service.store.records import Records
 from loantree_service.store.registry import Live, Registry
+from loantree_service.validation import parse
 
 MAX_BATCH = 10_000
 MAX_APPLICATION_BYTES = 256 * 1024

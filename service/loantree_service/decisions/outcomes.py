@@ -7,10 +7,10 @@ from marshmallow import Schema
 
 from loantree.errors import DataError, LoantreeError
 from loantree.model import Model
-from loantree_service.decisions.validation import Flag
 from loantree_service.errors import ConflictError, NotFoundError
 from loantree_service.store.cases import Case, Repayment
 from loantree_service.store.records import Records, Search
+from loantree_service.validation import Flag
 
 _PAIRS = [("1", "0"), ("true", "false"), ("yes", "no"), ("y", "n"), ("good", "bad")]
 _MEANS_REPAID = {word: word == pair[0] for pair in _PAIRS for word in pair}

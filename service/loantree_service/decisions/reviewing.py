@@ -3,11 +3,10 @@
 from marshmallow import Schema, fields, validate
 
 from loantree.model import Model
-from loantree_service.decisions.validation import Flag, note
 from loantree_service.errors import ConflictError
-from loantree_service.letters.details import line
 from loantree_service.store.cases import Case, Review
 from loantree_service.store.records import Records
+from loantree_service.validation import Flag, line, note
 
 
 class ReviewSchema(Schema):

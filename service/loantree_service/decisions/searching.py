@@ -2,9 +2,8 @@
 
 from marshmallow import Schema, fields, validate
 
-from loantree_service.decisions.validation import Moment
-from loantree_service.letters.details import line
 from loantree_service.store.records import OUTCOMES
+from loantree_service.validation import Moment, line
 
 
 class SearchSchema(Schema):

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from loantree.books.book import Book
+from loantree.books.keys import hash_rows
 from loantree.errors import DataError
 from loantree.evaluation.ranking import auc_error, placements
 from loantree.model import Model
-from loantree.reading.book import Book
-from loantree.reading.keys import hash_rows
 from loantree.training.folds import OutOfFold
 from loantree_service.governance.comparing import Comparison, compare
 from loantree_service.governance.recipes import Recipe

@@ -3,34 +3,15 @@
 Every field is optional, since details may follow the decision. The letter says what it lacks.
 """
 
-import re
 from typing import Any
 
 from marshmallow import Schema, ValidationError, fields, validate, validates_schema
 
-MAX_LINE = 200
+from loantree_service.validation import line
+
 MAX_ADDRESS_LINES = 6
 MAX_CO_APPLICANTS = 5
 MAX_KEY_FACTORS = 5
-
-# Control characters, lone surrogates, and the marks that reverse the text that follows them.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> None:
-    """A validator for one line of text that goes on paper."""
-    if not text.strip():
-        raise ValidationError("Must not be blank.")
-    if _UNPRINTABLE.search(text):
-        raise ValidationError("Must be one line, with no control character or lone surrogate.")
-
-
-def line(description: str, *, allow_none: bool = False) -> fields.String:
-    return fields.String(
-        allow_none=allow_none,
-        validate=[validate.Length(min=1, max=MAX_LINE), printable],
-        metadata={"description": description},
-    )
 
 
 class Address(fields.Field[list[str]]):
@@ -109,3 +90,8 @@ class DetailsSchema(PersonSchema):
         validate=validate.Length(max=MAX_CO_APPLICANTS),
         metadata={"description": "Each gets a letter of their own, with only their own score."},
     )
+
+
+def prefix(person: int) -> str:
+    """What the names of one person's fields start with. Person 0 is the applicant."""
+    return f"co_applicants.{person - 1}." if person else ""

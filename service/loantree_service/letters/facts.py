@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from loantree_service.errors import NotFoundError
 from loantree_service.letters.agencies import AGENCIES
+from loantree_service.letters.details import prefix
 from loantree_service.letters.letter import Party
 from loantree_service.letters.notation import tidy
 from loantree_service.letters.readiness import policy_gaps
@@ -33,7 +34,7 @@ class Facts:
         if not 0 <= person < len(subject.people):
             raise NotFoundError(f"this application has no co-applicant {person}")
         self.missing: dict[str, str] = {}
-        self.prefix = f"co_applicants.{person - 1}." if person else ""
+        self.prefix = prefix(person)
         self._subject, self._person, self._today = subject, person, today
         self._sources = subject.sources(*subject.model.inputs)
         lender = subject.model.policy.lender

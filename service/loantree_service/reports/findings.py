@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from loantree.evaluation.validation import Validation
-from loantree.reading.table import counted
+from loantree.phrases import counted
 
 OVERFIT = 0.05
 

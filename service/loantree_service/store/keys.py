@@ -39,9 +39,7 @@ class Keys:
 
     def create(self, role: Role, name: str | None = None) -> str:
         """Make a key and return its secret, which cannot be had again."""
-        name = role if name is None else name.strip()
-        if not (0 < len(name) <= 100 and name.isprintable()):
-            raise InvalidRequestError({"name": "must be 1 to 100 printable characters"})
+        name = role if name is None else holder_name(name)
         key_id = secrets.token_hex(4)
         secret = f"lt_{key_id}_{secrets.token_urlsafe(32)}"
         row = (key_id, name, role, _digest(secret), clock.stamp(clock.now()), None)
@@ -74,6 +72,13 @@ class Keys:
 
 
 _ALL = select(api_keys).order_by(api_keys.c.created_at)
+
+
+def holder_name(given: str) -> str:
+    name = given.strip()
+    if not (0 < len(name) <= 100 and name.isprintable()):
+        raise InvalidRequestError({"name": "must be 1 to 100 printable characters"})
+    return name
 
 
 def _digest(secret: str) -> bytes:

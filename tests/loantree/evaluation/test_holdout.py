@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 import loantree
 from loantree import DataError
 from loantree.evaluation.validation import validate
-from loantree.reading.tables import read_table
+from loantree.tables.opening import read_table
 from tests.loantree.evaluation.loans import loans, trained
 
 FRAME = loans(1000)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 import loantree
 from loantree.deciding import batch
 from loantree.model import Model
-from loantree.reading.tables import read_table
+from loantree.tables.opening import read_table
 from tests.loantree.models import BAD, GOOD, ask, build, category, number, random_model
 from tests.public import FILES
 

@@ -5,8 +5,9 @@ import pytest
 
 import loantree
 from loantree.column import Column
-from loantree.growing import cart, kernels, search, study
+from loantree.growing import cart, kernels, search
 from loantree.growing.questions import roundest
+from loantree.growing.search import study
 from loantree.monotone import is_monotone
 from tests.loantree.growing.tables import (
     depth,

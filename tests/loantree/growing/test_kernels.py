@@ -1,8 +1,9 @@
 from numba.core import caching
 from numba.core.dispatcher import Dispatcher
 
-from loantree.growing import binning, exact, histogram, pooling, questions, sketch, splitting
+from loantree.growing import binning, exact, histogram, pooling, questions, splitting
 from loantree.growing.kernels import announcing_compilation, kernel
+from loantree.growing.search import merit, sketch
 from tests.loantree.growing.tables import grown, messy
 
 
@@ -19,7 +20,7 @@ def test_no_kind_of_table_needs_a_kernel_compiled_again():
     columns["x0"].numbers.flags.writeable = good.flags.writeable = False
     for method in ("cart", "search"):
         grown(columns, good, {"x0": 1}, method=method)
-    modules = binning, exact, histogram, pooling, questions, sketch, splitting
+    modules = binning, exact, histogram, merit, pooling, questions, sketch, splitting
     found = {name: item for module in modules for name, item in vars(module).items()}
     counts = {name: len(k.signatures) for name, k in found.items() if isinstance(k, Dispatcher)}
     assert {name for name, count in counts.items() if count > 1} == set()

@@ -4,8 +4,9 @@ from sklearn.isotonic import isotonic_regression
 
 from loantree.growing.binning import bin_columns
 from loantree.growing.histogram import all_rows, histogram, pack
-from loantree.growing.pooling import leaf_pairs, pooled
-from loantree.growing.sketch import sketch
+from loantree.growing.pooling import pooled
+from loantree.growing.search.merit import leaf_pairs
+from loantree.growing.search.sketch import sketch
 from loantree.growing.splitting import Rules
 from tests.loantree.growing.tables import numeric
 

@@ -12,7 +12,7 @@ from loantree.reading.cells import number_cells, without_amounts
 from loantree.reading.columns import read_column
 from loantree.reading.numbers import NumberFormat, parse_number
 from loantree.reading.values import level_of, value_reader
-from tests.loantree.reading.books import values_of
+from tests.loantree.books.books import values_of
 
 PLAIN = NumberFormat()
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from loantree.errors import DataError, PolicyError
-from tests.loantree.reading.books import book_of
+from tests.loantree.books.books import book_of
 
 AMOUNTS = [(n * 37) % 41 * 250 for n in range(40)]
 AGES = list(range(20, 60))

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import loantree
-from loantree.reading.tables import read_table
+from loantree.tables.opening import read_table
 from tests.public import CREDIT_SETS, FILES
 
 

@@ -2,7 +2,6 @@ from functools import cache, partial
 
 import pytest
 
-from loantree_service.console.sessions import sign_in_link
 from tests.service.console.browsing import visit
 from tests.service.letters.lender import lender_model
 
@@ -23,7 +22,7 @@ def signed_in(app, services):
 
     def sign_in(role, name="Ada"):
         client = app.test_client()
-        client.get(sign_in_link(services, "http://localhost", role, name))
+        client.get(services.sessions.link("http://localhost", role, name or role, "tester"))
         return partial(visit, client)
 
     return sign_in

@@ -7,7 +7,6 @@ from datetime import timedelta
 import pytest
 
 from loantree_service.app import create_app
-from loantree_service.console.sessions import Sessions, sign_in_link
 from loantree_service.console.visits import COOKIE
 from loantree_service.errors import UnavailableError
 from loantree_service.store import clock
@@ -120,7 +119,7 @@ def test_a_session_holds_on_another_replica_until_it_expires(look, settings, mon
 
 
 def test_a_link_works_once_and_a_link_checker_does_not_use_it_up(app, services):
-    link = sign_in_link(services, "http://localhost/", "reviewer")
+    link = services.sessions.link("http://localhost/", "reviewer", "reviewer", "tester")
     first = app.test_client()
     assert app.test_client().head(link).status_code == 204
     assert visit(first, link).path == "/console"
@@ -130,20 +129,22 @@ def test_a_link_works_once_and_a_link_checker_does_not_use_it_up(app, services):
 
 
 def test_of_many_who_open_a_link_together_one_gets_in(services):
-    sessions = Sessions(services.database)
+    sessions = services.sessions
+    token = sessions.link("", "admin", "Ada", "tester").rpartition("/")[2]
     with ThreadPoolExecutor(6) as pool:
-        got = pool.map(sessions.redeem, [sessions.link("admin", "Ada", "tester")] * 6)
+        got = pool.map(sessions.redeem, [token] * 6)
     assert len(list(filter(None, got))) == 1
 
 
 def test_a_link_expires(app, services, monkeypatch):
-    link = sign_in_link(services, "http://localhost", "admin")
+    link = services.sessions.link("http://localhost", "admin", "admin", "tester")
     later(monkeypatch, minutes=15)
     assert visit(app.test_client(), link).status == 403
 
 
 def test_a_token_is_good_for_its_own_purpose_only(app, services):
-    sessions = Sessions(services.database)
+    sessions = services.sessions
+    token = sessions.link("", "admin", "Ada", "tester").rpartition("/")[2]
     link = sessions.link("admin", "Ada", "tester")
     assert sessions.holder(link) is None
     session = sessions.redeem(link)
@@ -156,7 +157,7 @@ def test_a_token_is_good_for_its_own_purpose_only(app, services):
 
 
 def test_the_cookie_is_hidden_from_scripts_and_is_secure_behind_tls(app, services):
-    link = sign_in_link(services, "http://localhost", "admin")
+    link = services.sessions.link("http://localhost", "admin", "admin", "tester")
     cookie = (
         app.test_client().get(link, headers={"X-Forwarded-Proto": "https"}).headers["Set-Cookie"]
     )

@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 
 import loantree
-from loantree_service.console import figures
-from loantree_service.store import clock
+from loantree_service.store import clock, figures
 from loantree_service.store.cases import Repayment, Review
 from tests.service.lending import APPROVED, DECLINED, REFERRED, decide, request, small_model
 

@@ -12,6 +12,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from loantree.books.book import Book, read_book
 from loantree.errors import LoantreeError
 from loantree.evaluation.fairness.audit import Audit
 from loantree.evaluation.fairness.groups import Grouping
@@ -19,7 +20,6 @@ from loantree.evaluation.holdout import training_columns
 from loantree.evaluation.sample import Sample, read_sample
 from loantree.model import Model
 from loantree.policy.sections import Policy
-from loantree.reading.book import Book, read_book
 from loantree.screening.bases import protected_by_name
 from loantree.training.fit import Progress, fit
 from loantree.training.folds import out_of_fold

@@ -7,16 +7,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from loantree.books.learning import commonest_spellings
 from loantree.column import Floats, Integers
 from loantree.drawing.words import span_words
 from loantree.errors import DataError, did_you_mean
 from loantree.evaluation.sample import Sample
 from loantree.inputs import plain
 from loantree.reading.cells import distinct, text_of
-from loantree.reading.learning import commonest_spellings
 from loantree.reading.numbers import parse_number
 from loantree.reading.values import BLANKS, fold, level_of
-from loantree.screening.bases import protected_by_name, protected_by_values
+from loantree.screening.bases import protected_by_name
+from loantree.screening.contents import protected_by_values
 from loantree.screening.left_out import LeftOut
 from loantree.screening.permits import PROTECTED_AGE
 

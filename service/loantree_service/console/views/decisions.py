@@ -11,12 +11,11 @@ from loantree_service.console.visits import Visit, go, page
 from loantree_service.decisions import reviewing
 from loantree_service.decisions.documents import history
 from loantree_service.decisions.searching import SearchSchema
-from loantree_service.decisions.validation import check
 from loantree_service.errors import ConflictError, InvalidRequestError, NotFoundError
 from loantree_service.letters import notices
-from loantree_service.letters.details import line
 from loantree_service.store.cases import Case, Review
 from loantree_service.store.records import OPEN_OUTCOMES, OUTCOMES, Page, Search
+from loantree_service.validation import check, line
 
 blueprint = Blueprint("decisions", __name__)
 

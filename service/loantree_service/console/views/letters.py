@@ -12,14 +12,14 @@ from loantree_service.api.routing import ANY_KEY
 from loantree_service.console import people
 from loantree_service.console.rendering import Embedded
 from loantree_service.console.visits import Visit, go, page
-from loantree_service.decisions.validation import check
 from loantree_service.errors import ConflictError, InvalidRequestError
-from loantree_service.letters.details import MAX_CO_APPLICANTS, DetailsSchema
+from loantree_service.letters.details import MAX_CO_APPLICANTS, DetailsSchema, prefix
 from loantree_service.letters.facts import SEND
 from loantree_service.letters.formats import FORMATS, FormatName, as_html
-from loantree_service.letters.notices import Notices, history, preview
+from loantree_service.letters.notices import history, preview
 from loantree_service.letters.subject import BUREAU, Subject
 from loantree_service.store.cases import Case
+from loantree_service.validation import check
 
 blueprint = Blueprint("letters", __name__)
 
@@ -34,7 +34,7 @@ _POLICY_GAP = (
 @page(blueprint, "GET", "/decisions/<id>/letter", ANY_KEY)
 def letter(visit: Visit, id: str) -> Response:
     case = visit.services.records.get(id)
-    subject = _notices(visit).subject(case)
+    subject = visit.services.notices.subject(case)
     sent = [one.letter for one in history(case) if one.current and one.letter.person == 0]
     shown = Embedded(sent[0].documents["html"].decode()) if sent else _draft(case, subject, 0)
     return _show(visit, case, subject, 0, shown, people.to_form(subject.people))
@@ -43,7 +43,7 @@ def letter(visit: Visit, id: str) -> Response:
 @page(blueprint, "POST", "/decisions/<id>/letter", ANY_KEY)
 def issue(visit: Visit, id: str) -> Response:
     """The form's other buttons each preview one person's letter, and record nothing."""
-    notices, case = _notices(visit), visit.services.records.get(id)
+    notices, case = visit.services.notices, visit.services.records.get(id)
     subject, status, faults = notices.subject(case), 200, {}
     try:
         details = check(_DETAILS, people.from_form(request.form))
@@ -67,7 +67,7 @@ def issue(visit: Visit, id: str) -> Response:
 
 @page(blueprint, "GET", "/decisions/<id>/notices/<int:number>/<any(pdf,html,text):form>", ANY_KEY)
 def download(visit: Visit, id: str, number: int, form: FormatName) -> Response:
-    content, notice = _notices(visit).numbered(id, form, number)
+    content, notice = visit.services.notices.numbered(id, form, number)
     status = "issued" if notice and notice.current else "replaced"
     name = f"{status}-{id}-{number}.{FORMATS[form].suffix}"
     headers = LETTER_HEADERS | {"Content-Disposition": f'attachment; filename="{name}"'}
@@ -84,10 +84,6 @@ def previewed(subject: Subject, person: int = 0, replaces: date | None = None) -
 def _draft(case: Case, subject: Subject, person: int) -> Embedded:
     dates = [one.letter.dated for one in history(case) if one.letter.person == person]
     return previewed(subject, person, dates[-1] if dates else None)
-
-
-def _notices(visit: Visit) -> Notices:
-    return Notices(visit.services.records, visit.services.registry)
 
 
 def _show(
@@ -113,7 +109,7 @@ def _show(
         letter=shown,
         person=person,
         people=count,
-        prefixes=[people.prefix(one) for one in range(min(count, MAX_CO_APPLICANTS) + 1)],
+        prefixes=[prefix(one) for one in range(min(count, MAX_CO_APPLICANTS) + 1)],
         needs_report=uses_bureau and subject.kind != "incomplete",
         form=form,
         errors=dict(map(_in_the_form, (faults or {}).items())),

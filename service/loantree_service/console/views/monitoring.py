@@ -8,9 +8,8 @@ from werkzeug import Response
 
 from loantree.evaluation import stability
 from loantree_service.api.routing import ANY_KEY
-from loantree_service.console import figures
 from loantree_service.console.visits import Visit, page
-from loantree_service.store import clock
+from loantree_service.store import clock, figures
 from loantree_service.store.records import OUTCOMES
 
 blueprint = Blueprint("monitoring", __name__)

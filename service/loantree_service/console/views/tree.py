@@ -9,12 +9,12 @@ from werkzeug import Response
 from loantree.drawing import Point, plane_inputs
 from loantree.errors import InvalidApplicantError
 from loantree.model import Model
-from loantree_service.api.model import example_applicant
 from loantree_service.api.routing import ANY_KEY
-from loantree_service.console import applicants, figures
+from loantree_service.console import applicants
 from loantree_service.console.views.letters import previewed
 from loantree_service.console.visits import Visit, page
 from loantree_service.letters.subject import Subject
+from loantree_service.store import figures
 
 blueprint = Blueprint("tree", __name__)
 
@@ -44,7 +44,7 @@ def try_form(visit: Visit) -> Response:
             visit, model, applicants.to_form(model, model.read(applicant, applicant.keys()))
         )
     model = visit.model()
-    return _show(visit, model, applicants.to_form(model, example_applicant(model)))
+    return _show(visit, model, applicants.to_form(model, model.example()))
 
 
 @page(blueprint, "POST", "/try", ANY_KEY)

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
+from loantree.books.book import read_book
 from loantree.policy.reading import parse_policy
-from loantree.reading.book import read_book
-from loantree.reading.tables import read_table
+from loantree.tables.opening import read_table
 
 
 def policy_of(**tables):

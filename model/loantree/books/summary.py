@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 
+from loantree.books.intake import Intake
+from loantree.books.learning import Learned
 from loantree.column import Column
+from loantree.phrases import counted
 from loantree.policy.sections import Policy
-from loantree.reading.intake import Intake
-from loantree.reading.learning import Learned
-from loantree.reading.table import counted
 from loantree.screening.left_out import LeftOut
 from loantree.screening.shields import leader_of
 

@@ -7,8 +7,8 @@ import numpy as np
 from loantree.growing.binning import END, NUMBERS
 from loantree.growing.histogram import HALF, WEIGHT, Sums, all_rows, histogram, pack
 from loantree.growing.pooling import pooled
-from loantree.growing.sketch import COLUMN, MASK, Sketch, end_of, means
-from loantree.growing.study import Study
+from loantree.growing.search.sketch import COLUMN, MASK, Sketch, end_of, means
+from loantree.growing.search.study import Study
 
 STANDARD_ERRORS = 3
 TOLERATED = 0.1

@@ -7,20 +7,15 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-import pandas as pd
 import pyarrow as pa
 
 from loantree.errors import DataError
 from loantree.policy.sections import Data
-from loantree.reading.delimited import read_delimited
-from loantree.reading.layout import joined, without_furniture
-from loantree.reading.names import tidy_names
-from loantree.reading.table import Table
-
-__all__ = ["Table", "read_batches", "read_table"]
+from loantree.tables.delimited import read_delimited
+from loantree.tables.layout import joined, without_furniture
+from loantree.tables.table import Table
 
 _AS_FOUND = Data()
-_PARQUET_BATCH = 1 << 17
 _DAMAGE = (pa.ArrowException, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError, OSError)
 
 
@@ -53,34 +48,14 @@ def _batches(path: Path, data: Data) -> Iterator[Table]:
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
         raise DataError(f"{suffix} files are not read; save it as xlsx or CSV")
     if suffix in (".parquet", ".pq"):
-        return _read_parquet(path)
+        from loantree.tables.parquet import read_parquet  # slow to import, as is openpyxl
+
+        return read_parquet(path)
     if suffix not in (".xlsx", ".xlsm"):
         return without_furniture(read_delimited(path))
-    from loantree.reading.sheets import read_sheet  # openpyxl is slow to import
+    from loantree.tables.sheets import read_sheet
 
     try:
         return without_furniture([read_sheet(path, data)])
     except (KeyError, ValueError, SyntaxError) as error:
         raise DataError(f"not a readable workbook: {error}") from error
-
-
-def _read_parquet(path: Path) -> Iterator[Table]:
-    import pyarrow.parquet
-
-    with pyarrow.parquet.ParquetFile(path, pre_buffer=False) as file:
-        tidy_names(file.schema_arrow.names)
-        batches = file.iter_batches(_PARQUET_BATCH)
-        done = 0
-        for batch in batches if file.metadata.num_rows else [file.schema_arrow.empty_table()]:
-            cells = pa.table(list(map(_as_shown, batch.columns)), names=batch.schema.names)
-            frame = cells.to_pandas(types_mapper=pd.ArrowDtype)
-            frame.index = pd.RangeIndex(len(frame)) + done + 1
-            done += len(frame)
-            yield Table(frame, from_file=True)
-
-
-def _as_shown(cells: pa.Array) -> pa.Array:
-    """A float32 3.6 is 3.5999999 once widened, which is the wrong side of a cut at 3.6."""
-    if pa.types.is_dictionary(cells.type):
-        cells = cells.cast(cells.type.value_type)
-    return cells.cast(pa.string()).cast(pa.float64()) if cells.type == pa.float32() else cells

@@ -23,8 +23,17 @@ from loantree.growing.histogram import (
 )
 from loantree.growing.kernels import spread
 from loantree.growing.limits import Limits
-from loantree.growing.pooling import merit
-from loantree.growing.sketch import COLUMN, MASK, SUM, Sketch, column_cuts, divide, end_of, sketch
+from loantree.growing.search.merit import merit
+from loantree.growing.search.sketch import (
+    COLUMN,
+    MASK,
+    SUM,
+    Sketch,
+    column_cuts,
+    divide,
+    end_of,
+    sketch,
+)
 from loantree.growing.splitting import REAL, Rules, real_weight
 
 MOST_ROWS = (1 << REAL) - 1

@@ -10,7 +10,7 @@ from loantree.growing.binning import NUMBERS, START, Cells, Layout
 from loantree.growing.histogram import HALF, UNIT, WEIGHT, all_rows, histogram, pack
 from loantree.growing.kernels import spread
 from loantree.growing.limits import MOST_DEPTH
-from loantree.growing.sketch import SUM, add_leaf_values, sketch
+from loantree.growing.search.sketch import SUM, add_leaf_values, sketch
 from loantree.growing.splitting import Rules
 
 FOLDS = 5

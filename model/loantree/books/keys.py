@@ -3,15 +3,12 @@
 import hashlib
 import zlib
 from collections.abc import Mapping
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from loantree.column import NUMBER, Column, Flags
+from loantree.column import NUMBER, Column, Flags, Keys
 from loantree.reading.values import fold, numeric_codes
-
-Keys: TypeAlias = NDArray[np.uint64]
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _SIX_DIGITS = np.uint32(0xFFFFFFF0)

@@ -11,10 +11,11 @@ import pyarrow.compute as pc
 
 from loantree.column import Flags
 from loantree.errors import DataError
+from loantree.phrases import counted
 from loantree.reading.cells import text_of
 from loantree.reading.numbers import is_known, parse_number, unit_of
-from loantree.reading.table import Table, counted
 from loantree.reading.values import NUMBER_BLANKS, fold
+from loantree.tables.table import Table
 
 HEAD_ROWS = 100
 """The header is looked for in this many rows."""

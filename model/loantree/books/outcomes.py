@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 from msgspec.structs import replace
 
+from loantree.books.learning import commonest_spellings
 from loantree.column import Flags, Integers
 from loantree.errors import DataError, PolicyError, did_you_mean
+from loantree.phrases import counted
 from loantree.policy.sections import Label, Outcome
 from loantree.reading.cells import Series, distinct, holds_numbers, text_of
-from loantree.reading.learning import commonest_spellings
-from loantree.reading.table import Table, counted
 from loantree.reading.values import BLANKS, fold, level_of
+from loantree.tables.table import Table
 
 _MOST_VALUES = 100
 _LISTED = 12

@@ -4,20 +4,19 @@ from collections.abc import Callable, Mapping
 from math import ceil, sqrt
 
 import numpy as np
-from numpy.typing import NDArray
 
-from loantree.column import Column, Flags
+from loantree.column import Column, Flags, Keys
 from loantree.growing.binning import DIRECTION, Layout
 from loantree.growing.cart import grow_cart
-from loantree.growing.directions import clear_directions
 from loantree.growing.histogram import UNIT, Rows, all_rows
 from loantree.growing.limits import FEW_ROWS, LEAVES, LONG_JOB, MOST_DEPTH, Limits
-from loantree.growing.lookahead import CANDIDATES, MOST_ROWS, Lookahead
 from loantree.growing.questions import Asker
-from loantree.growing.rule import broken_by, find_rule, suffices
-from loantree.growing.sketch import COLUMN, MASK, Sketch, end_of, means
-from loantree.growing.study import Study, study_of
-from loantree.growing.teacher import Lesson, teach
+from loantree.growing.search.directions import clear_directions
+from loantree.growing.search.lookahead import CANDIDATES, MOST_ROWS, Lookahead
+from loantree.growing.search.rule import broken_by, find_rule, suffices
+from loantree.growing.search.sketch import COLUMN, MASK, Sketch, end_of, means
+from loantree.growing.search.study import Study, study_of
+from loantree.growing.search.teacher import Lesson, teach
 from loantree.tree import Node, Split
 
 TRUST = 300
@@ -30,7 +29,7 @@ LEAST_GAIN = 0.03
 def grow_search(
     columns: Mapping[str, Column],
     good: Flags,
-    keys: NDArray[np.uint64],
+    keys: Keys,
     declared: Mapping[str, int],
     limits: Limits,
     progress: Callable[[str], None],

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from loantree.books.book import read_book
 from loantree.errors import DataError, PolicyError
-from loantree.reading.book import read_book
-from tests.loantree.reading.books import book_of, policy_of, values_of
+from tests.loantree.books.books import book_of, policy_of, values_of
 
 
 def column_of(cells, **terms):

@@ -7,8 +7,8 @@ from typing import TypeAlias
 
 from loantree.column import Value
 from loantree.deciding.cells import single_cells
-from loantree.deciding.moves import Mover, move_operands
 from loantree.deciding.walk import REMEMBERED, Walker
+from loantree.suggesting.moves import Mover, move_operands
 
 Changes: TypeAlias = dict[str, float | str]
 Goal: TypeAlias = tuple[int, frozenset[str]]

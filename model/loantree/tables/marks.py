@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from loantree.reading.cells import Series, text_of
 from loantree.reading.numbers import Mark
-from loantree.reading.table import CellError, Table
+from loantree.tables.table import CellError, Table
 
 _AROUND = r"^[^\pL\d.,]*(?:[A-Z]{{3}} |R\$ ?)?(?:{})(?:[eE][-+]?\d+)?(?:[^\d.,]\D{{0,14}})?$"
 _SHOWS = {

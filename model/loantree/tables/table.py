@@ -48,7 +48,3 @@ class CellError(Exception):
         super().__init__(f"{str(cell)[:40]!r} {problem}")
         self.position = position
         self.in_table = in_table
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

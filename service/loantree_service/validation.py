@@ -1,5 +1,6 @@
 """From JSON to checked values, with every bad field named."""
 
+import re
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
 from itertools import islice
@@ -13,6 +14,10 @@ from loantree_service.errors import InvalidRequestError, MalformedError
 from loantree_service.store.cases import REQUEST
 
 MAX_NAMED_FIELDS = 100
+MAX_LINE = 200
+
+# Control characters, lone surrogates, and the marks that reverse the text that follows them.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def parse(text: bytes, decoder: msgspec.json.Decoder[Any] = REQUEST) -> Any:
@@ -53,6 +58,22 @@ def _with_hint(name: str, fault: str, schema: Schema) -> str:
     if fault != schema.error_messages["unknown"] or "." in name:
         return fault
     return fault.removesuffix(".") + (did_you_mean(name, schema.fields) or ".")
+
+
+def _printable(text: str) -> None:
+    """A validator for one line of text that goes on paper."""
+    if not text.strip():
+        raise ValidationError("Must not be blank.")
+    if _UNPRINTABLE.search(text):
+        raise ValidationError("Must be one line, with no control character or lone surrogate.")
+
+
+def line(description: str, *, allow_none: bool = False) -> fields.String:
+    return fields.String(
+        allow_none=allow_none,
+        validate=[validate.Length(min=1, max=MAX_LINE), _printable],
+        metadata={"description": description},
+    )
 
 
 def note(description: str) -> fields.String:

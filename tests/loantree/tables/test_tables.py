@@ -7,12 +7,12 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from loantree.books.book import read_book
 from loantree.errors import DataError
 from loantree.policy.sections import Data
-from loantree.reading import delimited
-from loantree.reading.book import read_book
-from loantree.reading.tables import read_batches, read_table
-from tests.loantree.reading.books import book_from, policy_of, values_of
+from loantree.tables import delimited
+from loantree.tables.opening import read_batches, read_table
+from tests.loantree.books.books import book_from, policy_of, values_of
 
 CLEAN = "income,home,paid\n1500.5,rent,1\n2000,own,0\n950.25,rent,1\n"
 

@@ -18,9 +18,10 @@ import pyarrow as pa
 import pyarrow.csv
 
 from loantree.errors import DataError
-from loantree.reading.layout import HEAD_ROWS, find_header, usual_width
+from loantree.phrases import counted
 from loantree.reading.names import tidy_names
-from loantree.reading.table import Table, counted
+from loantree.tables.layout import HEAD_ROWS, find_header, usual_width
+from loantree.tables.table import Table
 
 LONGEST_ROW = 1 << 20
 """In bytes. Also the size of the blocks that Arrow parses."""

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from msgspec.structs import replace
 
+from loantree.books.codes import find_codes
 from loantree.column import Column
+from loantree.phrases import counted
 from loantree.policy.sections import Terms
 from loantree.reading.cells import (
     SYMBOLS,
@@ -20,7 +22,6 @@ from loantree.reading.cells import (
     text_of,
     without_amounts,
 )
-from loantree.reading.codes import find_codes
 from loantree.reading.columns import extremes, read_column, read_numbers
 from loantree.reading.numbers import (
     LARGEST,
@@ -31,7 +32,6 @@ from loantree.reading.numbers import (
     parse_number,
     spell,
 )
-from loantree.reading.table import CellError, counted
 from loantree.reading.values import (
     BLANKS,
     LONGEST_VALUE,
@@ -44,6 +44,7 @@ from loantree.reading.values import (
 )
 from loantree.screening.shapes import unfit_by_values
 from loantree.screening.shields import is_shielded
+from loantree.tables.table import CellError
 
 MOST_LEVELS = 1000
 MOST_WORDS = 10

@@ -9,24 +9,25 @@ import numpy as np
 import pandas as pd
 from msgspec.structs import replace
 
-from loantree.column import Column, Flags, Integers
+from loantree.books.binding import bind
+from loantree.books.intake import Intake, check_fit, rule_inputs, take_in
+from loantree.books.keys import hash_rows
+from loantree.books.learning import Learned
+from loantree.books.outcomes import read_outcomes
+from loantree.books.summary import describe
+from loantree.column import Column, Flags, Integers, Keys
 from loantree.errors import DataError, PolicyError, did_you_mean
+from loantree.phrases import counted
 from loantree.policy.sections import Knockout, Policy, Terms
-from loantree.reading.binding import bind
-from loantree.reading.intake import Intake, check_fit, rule_inputs, take_in
-from loantree.reading.keys import Keys, hash_rows
-from loantree.reading.learning import Learned
-from loantree.reading.marks import Marks
 from loantree.reading.names import tidy_names, toml_key
 from loantree.reading.numbers import NumberFormat, spell
-from loantree.reading.outcomes import read_outcomes
-from loantree.reading.summary import describe
-from loantree.reading.table import CellError, Table, counted
 from loantree.reading.values import bounds_of, level_of, value_reader
 from loantree.screening.leaks import refuse_leaks
 from loantree.screening.left_out import LeftOut
 from loantree.screening.permits import check_knockout
 from loantree.screening.shields import shielded_levels
+from loantree.tables.marks import Marks
+from loantree.tables.table import CellError, Table
 
 _CONSTANT = LeftOut("constant", "every row has the same value")
 

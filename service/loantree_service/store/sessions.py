@@ -13,13 +13,11 @@ from hashlib import sha256
 from msgspec import Struct
 from sqlalchemy import Connection, select
 
-from loantree_service.errors import InvalidRequestError
 from loantree_service.store import clock
 from loantree_service.store.chain import Commit, Event, committing
 from loantree_service.store.database import Database
-from loantree_service.store.keys import Key, Role
+from loantree_service.store.keys import Key, Role, holder_name
 from loantree_service.store.tables import api_keys, events
-from loantree_service.wiring import Services
 
 LINK_MINUTES = 15
 SESSION_HOURS = 12
@@ -52,14 +50,13 @@ class Sessions:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def link(self, role: Role, name: str, by: str) -> str:
-        """A token that `redeem` takes once."""
-        name = name.strip()
-        if not (0 < len(name) <= 100 and name.isprintable()):
-            raise InvalidRequestError({"name": "must be 1 to 100 printable characters"})
+    def link(self, base_url: str, role: Role, name: str, by: str) -> str:
+        """An address that signs `name` in once. It ends in the token that `redeem` takes."""
+        name = holder_name(name)
         holder = Holder(name, role, f"{name} (console link)")
         with committing(self._database) as commit:
-            return _grant(commit, _LINK, holder, timedelta(minutes=LINK_MINUTES), by)
+            token = _grant(commit, _LINK, holder, timedelta(minutes=LINK_MINUTES), by)
+        return f"{base_url.rstrip('/')}/console/link/{token}"
 
     def redeem(self, link: str) -> str | None:
         """A session's token, unless the link is wrong, used or too old."""
@@ -87,15 +84,6 @@ class Sessions:
         """Sign everybody out, and cancel every link."""
         with committing(self._database) as commit:
             commit.add_event(None, _END, _End(None), by)
-
-
-def sign_in_link(
-    services: Services, base_url: str, role: Role, name: str | None = None, by: str | None = None
-) -> str:
-    """An address that signs `name` in, once. `by` is who made it. Both default to the role."""
-    name = role if name is None else name
-    token = Sessions(services.database).link(role, name, by or name)
-    return f"{base_url.rstrip('/')}/console/link/{token}"
 
 
 def _open(commit: Commit, holder: Holder) -> str:

@@ -13,12 +13,13 @@ import pandas as pd
 import pyarrow as pa
 
 from loantree.errors import DataError, did_you_mean
+from loantree.phrases import counted
 from loantree.policy.sections import Data
 from loantree.reading.cells import spell_exactly
-from loantree.reading.layout import HEAD_ROWS, find_header
 from loantree.reading.names import tidy_names
 from loantree.reading.numbers import Mark, spell
-from loantree.reading.table import Table, counted
+from loantree.tables.layout import HEAD_ROWS, find_header
+from loantree.tables.table import Table
 
 Cell: TypeAlias = str | float
 

@@ -6,14 +6,15 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from loantree.books.book import Book, read_book
 from loantree.column import Column, Flags
+from loantree.phrases import counted, label_of
 from loantree.policy.sections import Policy
-from loantree.reading.book import Book, read_book
 from loantree.reading.names import toml_key
 from loantree.reading.numbers import spell
-from loantree.reading.table import Table, counted
 from loantree.screening.leaks import find_leaks
 from loantree.screening.words import words_of
+from loantree.tables.table import Table
 
 _SET_LATER = {
     "looks set by underwriting, so it is not known when someone applies": re.compile(
@@ -124,7 +125,7 @@ def _data(book: Book, proposed: Mapping[str, str]) -> Iterator[str]:
 
 
 def _input(name: str, book: Book) -> Iterator[str]:
-    column, label = book.columns[name], _label(name)
+    column, label = book.columns[name], label_of(name)
     counts = column.level_counts()
     blanks = counts.pop(None, 0)
     yield f"\n[inputs.{toml_key(name)}]"
@@ -160,13 +161,6 @@ def _numeric(column: Column, good: Flags, unit: str | None) -> Iterator[str]:
     yield f'# direction = "{better}"  # as the file suggests'
     yield f"# min = {spell(ordered[0])}  # the file's range: widen it to what is possible"
     yield f"# max = {spell(ordered[-1])}"
-
-
-def _label(name: str) -> str:
-    spaced = " ".join(re.sub(r"[_.]|(?<=[a-z])(?=[A-Z0-9])", " ", name).split()) or name
-    words = [word.lower() if word.istitle() else word for word in spaced.split()]
-    label = " ".join(words)
-    return label[0].upper() + label[1:]
 
 
 def _toml(value: object) -> str:

@@ -8,11 +8,11 @@ from loantree.column import Flags, Floats
 from loantree.growing.binning import END, Layout
 from loantree.growing.histogram import UNIT, all_rows
 from loantree.growing.limits import Limits
-from loantree.growing.lookahead import Lookahead
-from loantree.growing.pooling import leaf_pairs
-from loantree.growing.sketch import MASK, SUM, Sketch, add_leaf_values, means
+from loantree.growing.search.lookahead import Lookahead
+from loantree.growing.search.merit import leaf_pairs
+from loantree.growing.search.sketch import MASK, SUM, Sketch, add_leaf_values, means
+from loantree.growing.search.study import Study
 from loantree.growing.splitting import REAL
-from loantree.growing.study import Study
 
 CLEAN = 0.6
 """A rule is clean when it leaves less than this share of the log loss."""

@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from loantree.column import NUMBER, Column, Flags, Floats, Integers
+from loantree.column import NUMBER, Column, Flags, Floats, Integers, Keys
 from loantree.growing.binning import NO_NUMBERS, Cells, Layout, bin_columns
-from loantree.growing.sketch import MOST_BINS
+from loantree.growing.search.sketch import MOST_BINS
 from loantree.tree import Node
 
 MOST_ROWS = 250_000
@@ -39,7 +38,7 @@ class Study:
 def study_of(
     columns: Mapping[str, Column],
     good: Flags,
-    keys: NDArray[np.uint64],
+    keys: Keys,
     directions: Mapping[str, int],
     greedy: Node,
 ) -> Study:

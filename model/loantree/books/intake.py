@@ -5,17 +5,18 @@ from typing import NamedTuple
 
 import pyarrow.compute as pc
 
+from loantree.books.learning import Learned, TooVariedError, learn_column
 from loantree.errors import PolicyError
 from loantree.policy.sections import Policy, Terms
 from loantree.reading.cells import Series, holds_numbers, text_of
-from loantree.reading.learning import Learned, TooVariedError, learn_column
 from loantree.reading.names import toml_key
 from loantree.reading.numbers import Mark
-from loantree.reading.table import CellError
 from loantree.screening import shapes
-from loantree.screening.bases import protected_by_name, protected_by_values
+from loantree.screening.bases import protected_by_name
+from loantree.screening.contents import protected_by_values
 from loantree.screening.left_out import LeftOut
 from loantree.screening.permits import check_use, check_words
+from loantree.tables.table import CellError
 
 _DROPPED = LeftOut("policy", "the policy drops it")
 _SAMPLED = 2000

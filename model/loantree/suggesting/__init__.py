@@ -1,0 +1,1 @@
+"""The changes that would turn a decline into an approval."""
