@@ -73,14 +73,14 @@ def _odds_of_repaying(one: dict[str, Any]) -> float:
     )
 
 
-def _loan(number: int, dice: Dice) -> dict[str, Any]:
+def _loan(number: int, size: int, dice: Dice) -> dict[str, Any]:
     one = _borrower(dice)
     odds = _odds_of_repaying(one)
     status = "Fully Paid" if dice.chance(odds / (1 + odds)) else "Charged Off"
     years = {0: "< 1 year", 1: "1 year", 10: "10+ years"}.get(one["years"], f"{one['years']} years")
     return {
         "loan_id": f"{number + 501:05}",
-        "applied_on": date(2021, 1, 1) + timedelta(days=number * 730 // LOANS),
+        "applied_on": date(2021, 1, 1) + timedelta(days=number * 730 // size),
         "sex": one["sex"],
         "age": one["age"],
         "zip_code": f"{int(dice.random() * 400):05}",
@@ -100,9 +100,9 @@ def _loan(number: int, dice: Dice) -> dict[str, Any]:
     }
 
 
-def book() -> str:
-    dice = Dice(2021)
-    loans = [_loan(number, dice) for number in range(LOANS)]
+def book(size: int = LOANS, seed: int = 2021) -> str:
+    dice = Dice(seed)
+    loans = [_loan(number, size, dice) for number in range(size)]
     text = io.StringIO()
     writer = csv.DictWriter(text, list(loans[0]), lineterminator="\n")
     writer.writeheader()

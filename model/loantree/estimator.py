@@ -17,13 +17,13 @@ from sklearn.utils.validation import (
 )
 
 from loantree.column import Floats
-from loantree.deciding import batch
 from loantree.policy.sections import Label
 from loantree.policy.settings import PolicySource
 from loantree.reading.names import name_key, tidy_names
 from loantree.reading.values import fold, level_of
 from loantree.training import open_book
 from loantree.training.fit import fit
+from loantree.training.folds import judge
 
 
 class LoanTreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -83,13 +83,7 @@ class LoanTreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Any:  # noqa: N803
         """The good class where no knock-out fires and the probability passes the cutoff."""
         frame = self._frame(X)
-        model = self.model_
-        cells, _ = batch.read_frame(model.grid, frame)
-        rates, which = np.unique(
-            batch.probabilities(model.regions, cells, len(frame)), return_inverse=True
-        )
-        passes = np.array([model.passes(rate) for rate in rates], dtype=np.bool_)[which]
-        passes &= ~batch.knocked_out(model.grid, model.policy.knockouts, cells, len(frame))
+        _, passes = judge(self.model_, self.model_.locate(frame))
         return self.classes_[np.where(passes, self._good, 1 - self._good)]
 
     def __sklearn_tags__(self) -> Tags:

@@ -29,7 +29,7 @@ from loantree.suggesting.search import Search
 if TYPE_CHECKING:
     import pandas as pd
 
-    from loantree.deciding.batch import Scores
+    from loantree.deciding.batch import Batch, Scores
 
 MOST_SUGGESTIONS = 3
 
@@ -134,17 +134,16 @@ class Model:
 
         A row that stops at a question that it cannot answer gets that node's rate.
         """
-        from loantree.deciding import batch  # pandas is slow to import, and a service needs none
-
-        cells, _ = batch.read_frame(self.grid, frame)
-        return batch.probabilities(self.regions, cells, len(frame))
+        return self.locate(frame).probabilities(self.regions)
 
     def score(self, frame: "pd.DataFrame") -> "Scores":
         """Every row's decision, path and reasons, as `decide` would give them."""
-        from loantree.deciding import batch
+        return self.locate(frame).scores(self.walker)
 
-        cells, errors = batch.read_frame(self.grid, frame)
-        return batch.score(self.walker, cells, len(frame), errors)
+    def locate(self, frame: "pd.DataFrame") -> "Batch":
+        from loantree.deciding.frames import read_frame  # a service needs no pandas
+
+        return read_frame(self.grid, frame)
 
     def sentences(self, decision: Decision, thresholds: bool = True) -> list[str]:
         """One sentence for each reason."""

@@ -12,18 +12,18 @@ import pandas as pd
 import pyarrow as pa
 
 from loantree.column import Integers
+from loantree.deciding.batch import Batch
+from loantree.deciding.frames import read_frame, read_rows
 from loantree.deciding.reasons import USUAL_MOST
 from loantree.deciding.walk import Finding
 from loantree.errors import LoantreeError
 from loantree.model import Model
 from loantree.policy.sections import Data
 from loantree.reading.cells import text_of
-from loantree.reading.columns import read_column
-from loantree.reading.names import find_columns, match_names, name_key
+from loantree.reading.names import match_names, name_key
 from loantree.reading.numbers import Mark
-from loantree.tables.marks import Marks, with_marks_swapped
 from loantree.tables.opening import read_batches
-from loantree.tables.table import CellError, Table
+from loantree.tables.table import Table
 from loantree.tables.writing import Rows, writer_for
 from loantree.tree import Node
 
@@ -45,7 +45,7 @@ class Tally:
 
 def score_frame(model: Model, frame: pd.DataFrame) -> pd.DataFrame:
     """The frame with the answer columns added. Which they are depends on the model alone."""
-    answers, which, _ = _answer(model, Table(frame), as_trained(model, Table(frame)))
+    answers, which, _ = _answer(model, Table(frame), read_frame(model.grid, frame))
     added = answers.take(which).to_pandas().set_axis(frame.index)
     kept = frame.set_axis(_clear_of(frame, answers.column_names), axis=1)
     return pd.concat([kept, added], axis=1)
@@ -69,39 +69,12 @@ def score_file(
     return tally
 
 
-def as_trained(
-    model: Model, table: Table, decimal: Mark | None = None, settled: dict[str, Mark] | None = None
-) -> pd.DataFrame:
-    """The model's inputs, under its own names and decimal marks, whichever the table uses.
-
-    `settled` carries what earlier batches of one file have shown of each column's mark.
-    """
-    settled = {} if settled is None else settled
-    header = [str(name) for name in table.frame]
-    places = find_columns(model.inputs, header)
-    marks = Marks(table, decimal)
-    columns = {name: table.frame.iloc[:, place] for name, place in places.items()}
-    for name, place in places.items():
-        input = model.inputs[name].input
-        if input.kind != "number" or not marks.applies_to(place):
-            continue
-        if name not in settled and (shown := marks.shown(place)):
-            settled[name] = shown
-        try:
-            mark = settled.get(name) or marks.of(place, expected=input.format.decimal)
-        except CellError as error:
-            raise table.error(error.position, header[place], str(error)) from None
-        if mark != input.format.decimal:
-            columns[name] = with_marks_swapped(columns[name])
-    return pd.DataFrame(columns, index=table.frame.index, copy=False)
-
-
 def _scored_batches(
     model: Model, path: str | os.PathLike[str], data: Data, tally: Tally, keep: Keeper | None
 ) -> Iterator[Rows]:
     settled: dict[str, Mark] = {}
     for batch in read_batches(path, data):
-        inputs = as_trained(model, batch, data.decimal, settled)
+        inputs = read_rows(model.grid, batch, data.decimal, settled)
         answers, which, errors = _answer(model, batch, inputs, keep)
         counts = np.bincount(which, minlength=len(answers)).tolist()
         for decision, count in zip(answers["decision"].to_pylist(), counts, strict=True):
@@ -117,25 +90,22 @@ def _scored_batches(
 
 
 def _kept(
-    model: Model, table: Table, inputs: pd.DataFrame, errors: dict[int, str], keep: Keeper
+    model: Model, table: Table, inputs: Batch, errors: dict[int, str], keep: Keeper
 ) -> dict[int, str | LoantreeError]:
     """By row. Inputs are recorded as the model read them, and other columns as text."""
     others = match_names({*model.columns, "reference"} - model.inputs.keys(), table.frame)
     cells = {name: text_of(table.frame.iloc[:, at]).to_pylist() for name, at in others.items()}
-    for name, feature in model.inputs.items():
-        input = feature.input
-        column, _ = read_column(inputs[name], input.kind, input.format, input.levels, feature.terms)
-        cells[name] = column.values()
-    readable = [row for row in range(len(inputs)) if row not in errors]
+    cells |= {name: inputs.columns[name].values() for name in model.inputs}
+    readable = [row for row in range(inputs.rows) if row not in errors]
     rows = [{name: column[row] for name, column in sorted(cells.items())} for row in readable]
     return dict(zip(readable, keep(rows), strict=True))
 
 
 def _answer(
-    model: Model, table: Table, inputs: pd.DataFrame, keep: Keeper | None = None
+    model: Model, table: Table, inputs: Batch, keep: Keeper | None = None
 ) -> tuple[pa.Table, Integers, dict[int, str]]:
     """The distinct answers, which of them each row has, and the errors by row."""
-    scores = model.score(inputs)
+    scores = inputs.scores(model.walker)
     errors = scores.errors | {row: f"the row {fault}" for row, fault in table.ragged.items()}
     kept = _kept(model, table, inputs, errors, keep) if keep else {}
     errors |= {row: str(one) for row, one in kept.items() if isinstance(one, LoantreeError)}

@@ -3,10 +3,10 @@
 import subprocess
 import sys
 
-ALL = ["accuracy", "training", "scoring", "reasons", "serving", "console", "report", "cluster"]
+ALL = "accuracy training scoring reasons serving console report cluster sweep"
 
 failed = []
-for name in sys.argv[1:] or ALL:
+for name in sys.argv[1:] or ALL.split():
     print(f"\n## {name}\n", flush=True)
     if subprocess.run([sys.executable, "-m", f"tests.benchmarks.{name}"]).returncode:
         failed.append(name)

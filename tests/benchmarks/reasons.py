@@ -18,6 +18,7 @@ import pandas as pd
 
 import loantree
 from loantree.evaluation.reason_methods import agreement
+from loantree.evaluation.sample import read_sample
 from loantree.tables.opening import read_table
 from tests.public import CREDIT_SETS, FILES
 
@@ -87,7 +88,7 @@ def ranking(data, names):
     print("| --- | --- | --- | --- | --- |")
     for name in names:
         model = loantree.train(data / name, **FILES[name])
-        found = agreement(model, read_table(data / name).frame)
+        found = agreement(read_sample(model, read_table(data / name)))
         shares = [one.same_first for one in found] + [one.first_listed for one in found]
         cells = " | ".join("" if share is None else f"{share:.0%}" for share in shares)
         print(f"| {name.partition('.')[0]} | {cells} |")

@@ -16,6 +16,8 @@ from loantree.books.learning import Learned
 from loantree.books.outcomes import read_outcomes
 from loantree.books.summary import describe
 from loantree.column import Column, Flags, Integers, Keys
+from loantree.deciding.batch import Batch
+from loantree.deciding.cells import Grid
 from loantree.errors import DataError, PolicyError, did_you_mean
 from loantree.phrases import counted
 from loantree.policy.sections import Knockout, Policy, Terms
@@ -57,6 +59,10 @@ class Book:
     @property
     def all_columns(self) -> dict[str, Column]:
         return self.gates | self.columns
+
+    def on(self, grid: Grid) -> Batch:
+        """The rows, located on the grid of a model that was trained on this book or part of it."""
+        return Batch(grid, self.all_columns, len(self.good))
 
     def take(self, rows: Integers | Flags) -> "Book":
         """Some of the rows, read as the whole book was, and under its fingerprint."""

@@ -11,15 +11,9 @@ from numpy.typing import NDArray
 
 from loantree.column import NUMBER, Column, Flags, Floats, Integers
 from loantree.deciding.cells import Axis, Grid
-from loantree.deciding.regions import Box, Fork, Regions
+from loantree.deciding.regions import Box, Fork, Gate, Regions
 from loantree.deciding.walk import Finding, Walker
-from loantree.errors import DataError
-from loantree.policy.sections import Knockout, Ratio
-from loantree.reading.columns import read_column
-from loantree.reading.names import find_columns
-
-Cells: TypeAlias = dict[Axis, Integers]
-"""For each feature, every row's cell, counted from the feature's first."""
+from loantree.policy.sections import Ratio
 
 Packed: TypeAlias = NDArray[np.uint8]
 
@@ -39,116 +33,106 @@ class Scores:
     errors: dict[int, str]
 
 
-def read_frame(grid: Grid, frame: pd.DataFrame) -> tuple[Cells, dict[int, str]]:
-    """A cell that cannot be read is an error of its row, and no question about it has an answer."""
-    if not hasattr(frame, "iloc"):
-        raise DataError("give a pandas DataFrame: inputs are bound by name")
-    places = find_columns([axis.name for axis in grid.inputs], frame.columns)
-    columns: dict[str, Column] = {}
-    faults: dict[Axis, dict[int, str]] = {}
-    for axis in grid.inputs:
-        input = axis.feature.input
-        columns[axis.name], faults[axis] = read_column(
-            frame.iloc[:, places[axis.name]],
-            input.kind,
-            input.format,
-            input.levels,
-            axis.feature.terms,
-        )
-    cells = locate(grid, columns)
-    errors: dict[int, str] = {}
-    for axis, problems in faults.items():
-        for row, problem in problems.items():
-            cells[axis][row] = axis.size - 1
-            errors[row] = "; ".join(filter(None, [errors.get(row), f"{axis.name}: {problem}"]))
-    return cells, errors
+class Batch:
+    """Rows on a grid. For each input and ratio, `columns` has its values and `cells` their places.
+
+    `faults` say, by input and row, what is wrong with each cell that could not be read. Such a cell
+    is an error of its row, and no question about it has an answer.
+    """
+
+    def __init__(
+        self,
+        grid: Grid,
+        columns: Mapping[str, Column],
+        rows: int,
+        faults: Mapping[str, Mapping[int, str]] | None = None,
+    ) -> None:
+        self.grid, self.rows = grid, rows
+        self.columns = {axis.name: columns[axis.name] for axis in grid.inputs}
+        self.columns |= {axis.name: ratio_column(one, columns) for axis, one in grid.ratios.items()}
+        self.cells = {axis: _locate(axis, self.columns[name]) for name, axis in grid.axes.items()}
+        self.errors: dict[int, str] = {}
+        for name, problems in (faults or {}).items():
+            axis = grid.axes[name]
+            for row, problem in problems.items():
+                self.cells[axis][row] = axis.size - 1
+                earlier = self.errors.get(row)
+                self.errors[row] = "; ".join(filter(None, [earlier, f"{name}: {problem}"]))
+
+    def scores(self, walker: Walker) -> Scores:
+        applicants, which = self.distinct(self.errors)
+        return Scores([walker.find(applicant) for applicant in applicants], which, self.errors)
+
+    def distinct(self, skipped: Collection[int] = ()) -> tuple[list[int], Integers]:
+        """The different applicants, as sets of cells, and which of them each row is, or -1."""
+        kept = np.delete(np.arange(self.rows), list(skipped))
+        keys, kinds = np.zeros(self.rows, dtype=np.int64), 1
+        for axis, located in self.cells.items():
+            if kinds * axis.size >= 2**62:
+                keys, kinds = pd.factorize(keys)[0], self.rows
+            keys, kinds = keys * axis.size + located, kinds * axis.size
+        which = np.full(self.rows, -1)
+        which[kept], found = pd.factorize(keys[kept])
+        examples = np.empty(len(found), dtype=np.int64)
+        examples[which[kept]] = kept
+        applicants = np.zeros(len(found), dtype=object)
+        for axis, located in self.cells.items():
+            bits = np.array([1 << (axis.shift + at) for at in range(axis.size)], dtype=object)
+            applicants += bits[located[examples]]
+        return applicants.tolist(), which
+
+    def knocked_out(self, gates: Sequence[Gate]) -> Flags:
+        fired = np.zeros(self.rows, dtype=np.bool_)
+        for gate in gates:
+            fired |= _within(gate.axis, self.cells[gate.axis], gate.fires)
+        return fired
+
+    def probabilities(self, regions: Regions) -> Floats:
+        """The probability of the node at which each row's walk ends.
+
+        Sets of rows are packed eight to a byte. Each place to end has a number, and `planes[b]`
+        are the rows whose place has bit `b` set.
+        """
+        everyone = np.packbits(np.ones(self.rows, dtype=np.bool_))
+        planes = [np.zeros_like(everyone) for _ in range((2 * len(regions.boxes)).bit_length())]
+        ends: list[float] = []
+
+        @cache
+        def rows_in(axis: Axis, wanted: int) -> Packed:
+            return np.packbits(_within(axis, self.cells[axis], wanted))
+
+        @cache
+        def some_stop(axis: Axis, routed: int) -> bool:
+            return not np.array_equal(rows_in(axis, routed), everyone)
+
+        def end(at: Fork | Box, here: Packed) -> None:
+            for bit, plane in enumerate(planes):
+                if len(ends) >> bit & 1:
+                    plane |= here
+            ends.append(at.node.probability)
+
+        def descend(at: Fork | Box, here: Packed) -> None:
+            if isinstance(at, Box):
+                return end(at, here)
+            if some_stop(at.axis, routed := at.left_cells | at.right_cells):
+                end(at, here & ~rows_in(at.axis, routed))
+                here = here & rows_in(at.axis, routed)
+            left = here & rows_in(at.axis, at.left_cells)
+            descend(at.left, left)
+            return descend(at.right, here ^ left)
+
+        descend(regions.root, everyone)
+        where = np.zeros(self.rows, dtype=np.min_scalar_type(len(ends)))
+        for plane in reversed(planes[: len(ends).bit_length()]):
+            where += where
+            where += np.unpackbits(plane, count=self.rows)
+        return np.array(ends).take(where)
 
 
 def ratio_column(ratio: Ratio, columns: Mapping[str, Column]) -> Column:
     numbers = {name: v for name in ratio.operands if (v := columns[name].numbers) is not None}
     with np.errstate(all="ignore"):  # a zero divisor gives NaN, which is a blank
         return Column.of_numbers(ratio.of(numbers))
-
-
-def locate(grid: Grid, columns: Mapping[str, Column]) -> Cells:
-    cells = {axis: _locate(axis, columns[axis.name]) for axis in grid.inputs}
-    for axis, ratio in grid.ratios.items():
-        cells[axis] = _locate(axis, ratio_column(ratio, columns))
-    return cells
-
-
-def score(walker: Walker, cells: Cells, rows: int, errors: dict[int, str]) -> Scores:
-    applicants, which = distinct(cells, rows, errors)
-    return Scores([walker.find(applicant) for applicant in applicants], which, errors)
-
-
-def distinct(cells: Cells, rows: int, skipped: Collection[int] = ()) -> tuple[list[int], Integers]:
-    """The different applicants, as sets of cells, and which of them each row is, or -1."""
-    kept = np.delete(np.arange(rows), list(skipped))
-    keys, kinds = np.zeros(rows, dtype=np.int64), 1
-    for axis, located in cells.items():
-        if kinds * axis.size >= 2**62:
-            keys, kinds = pd.factorize(keys)[0], rows
-        keys, kinds = keys * axis.size + located, kinds * axis.size
-    which = np.full(rows, -1)
-    which[kept], found = pd.factorize(keys[kept])
-    examples = np.empty(len(found), dtype=np.int64)
-    examples[which[kept]] = kept
-    applicants = np.zeros(len(found), dtype=object)
-    for axis, located in cells.items():
-        bits = np.array([1 << (axis.shift + at) for at in range(axis.size)], dtype=object)
-        applicants += bits[located[examples]]
-    return applicants.tolist(), which
-
-
-def probabilities(regions: Regions, cells: Cells, rows: int) -> Floats:
-    """The probability of the node at which each row's walk ends.
-
-    Sets of rows are packed eight to a byte. Each place to end has a number, and `planes[b]` are
-    the rows whose place has bit `b` set.
-    """
-    everyone = np.packbits(np.ones(rows, dtype=np.bool_))
-    planes = [np.zeros_like(everyone) for _ in range((2 * len(regions.boxes)).bit_length())]
-    ends: list[float] = []
-
-    @cache
-    def rows_in(axis: Axis, wanted: int) -> Packed:
-        return np.packbits(_within(axis, cells[axis], wanted))
-
-    @cache
-    def some_stop(axis: Axis, routed: int) -> bool:
-        return not np.array_equal(rows_in(axis, routed), everyone)
-
-    def end(at: Fork | Box, here: Packed) -> None:
-        for bit, plane in enumerate(planes):
-            if len(ends) >> bit & 1:
-                plane |= here
-        ends.append(at.node.probability)
-
-    def descend(at: Fork | Box, here: Packed) -> None:
-        if isinstance(at, Box):
-            return end(at, here)
-        if some_stop(at.axis, routed := at.left_cells | at.right_cells):
-            end(at, here & ~rows_in(at.axis, routed))
-            here = here & rows_in(at.axis, routed)
-        left = here & rows_in(at.axis, at.left_cells)
-        descend(at.left, left)
-        return descend(at.right, here ^ left)
-
-    descend(regions.root, everyone)
-    where = np.zeros(rows, dtype=np.min_scalar_type(len(ends)))
-    for plane in reversed(planes[: len(ends).bit_length()]):
-        where += where
-        where += np.unpackbits(plane, count=rows)
-    return np.array(ends).take(where)
-
-
-def knocked_out(grid: Grid, rules: Sequence[Knockout], cells: Cells, rows: int) -> Flags:
-    fired = np.zeros(rows, dtype=np.bool_)
-    for rule in rules:
-        axis = grid.axes[rule.input]
-        fired |= _within(axis, cells[axis], grid.fires(rule))
-    return fired
 
 
 def _locate(axis: Axis, column: Column) -> Integers:

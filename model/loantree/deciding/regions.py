@@ -56,6 +56,10 @@ class Fork:
     right: "Fork | Box"
 
 
+def gates(grid: Grid, knockouts: tuple[Knockout, ...]) -> list[Gate]:
+    return [Gate(rule, grid.axes[rule.input], grid.fires(rule)) for rule in knockouts]
+
+
 class Regions:
     def __init__(
         self,
@@ -66,7 +70,7 @@ class Regions:
     ) -> None:
         self.grid = grid
         self._verdict_of = verdict_of
-        self.gates = [Gate(rule, grid.axes[rule.input], grid.fires(rule)) for rule in knockouts]
+        self.gates = gates(grid, knockouts)
         self.fires = self.gate_doubt = 0
         for gate in self.gates:
             self.fires |= gate.fires

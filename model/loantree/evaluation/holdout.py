@@ -118,7 +118,8 @@ def _out_of_time(book: Book, days: Floats) -> Trial | None:
     if not (_mixed(early.good) and _mixed(late.good)):
         return None
     method = f"out of time: trained before {_day(start)}, tested from then on"
-    return Trial(method, late.positions, late.good, judge(fit(early), late)[0])
+    model = fit(early)
+    return Trial(method, late.positions, late.good, judge(model, late.on(model.grid))[0])
 
 
 def _periods(sample: Sample, days: Floats | None) -> list[Trial]:

@@ -11,11 +11,10 @@ from math import factorial
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from loantree.deciding import batch
 from loantree.deciding.cells import single_cells
 from loantree.deciding.regions import Box, Fork
+from loantree.evaluation.sample import Sample
 from loantree.model import Model
 
 DECLINES = 300
@@ -39,15 +38,14 @@ class Agreement(NamedTuple):
     first_listed: float | None
 
 
-def agreement(model: Model, frame: pd.DataFrame) -> list[Agreement]:
+def agreement(sample: Sample) -> list[Agreement]:
     """Measured on a fixed draw of the rows, which does not depend on their order."""
-    cells, errors = batch.read_frame(model.grid, frame)
-    kinds, which = batch.distinct(cells, len(frame), errors)
-    counts = np.bincount(which[which >= 0]).tolist()
+    model = sample.model
+    counts = np.bincount(sample.which[sample.readable], minlength=len(sample.endings)).tolist()
     chances = {
         applicant: (end.decision, end.at.node.probability, count)
-        for applicant, count in zip(kinds, counts, strict=True)
-        if isinstance((end := model.walker.ending(applicant)).at, Box)
+        for applicant, end, count in zip(sample.applicants, sample.endings, counts, strict=True)
+        if count and isinstance(end.at, Box)
     }
     rows = {applicant: count for applicant, (_, _, count) in sorted(chances.items())}
     declined = {one: count for one, count in rows.items() if chances[one][0] == "declined"}
@@ -55,10 +53,10 @@ def agreement(model: Model, frame: pd.DataFrame) -> list[Agreement]:
     odds = np.repeat([chances[one][1] for one in approved], list(approved.values()))
     edge = np.quantile(odds, JUST_OVER) if approved else 0
     just_over = {one: count for one, count in approved.items() if chances[one][1] <= edge}
-    sample = _draw(declined, DECLINES)
+    drawn = _draw(declined, DECLINES)
     return [
-        _agreement(model, "applicants just over the cutoff", sample, _draw(just_over, REFERENCES)),
-        _agreement(model, "all applicants", sample, _draw(rows, REFERENCES)),
+        _agreement(model, "applicants just over the cutoff", drawn, _draw(just_over, REFERENCES)),
+        _agreement(model, "all applicants", drawn, _draw(rows, REFERENCES)),
     ]
 
 

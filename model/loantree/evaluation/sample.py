@@ -10,14 +10,14 @@ import pandas as pd
 
 from loantree.books.outcomes import read_outcomes
 from loantree.column import Column, Flags, Floats, Integers, Value
-from loantree.deciding import batch
+from loantree.deciding.frames import read_rows
 from loantree.deciding.regions import Box
 from loantree.deciding.walk import Ending
 from loantree.errors import DataError, did_you_mean
 from loantree.model import Model
 from loantree.phrases import counted
-from loantree.reading.columns import read_column
-from loantree.reading.names import tidy_names
+from loantree.reading.names import match_names, tidy_names
+from loantree.reading.numbers import Mark
 from loantree.tables.table import Table
 
 
@@ -25,11 +25,13 @@ from loantree.tables.table import Table
 class Sample:
     """Arrays cover every row of `table`. Row `i` is `applicants[which[i]]`, as a set of cells.
 
-    `readable` rows have a decision. `known` rows are readable and have an outcome.
+    `columns` are the model's inputs and ratios. `readable` rows have a decision. `known` rows are
+    readable and have an outcome.
     """
 
     model: Model
     table: Table
+    columns: dict[str, Column]
     applicants: list[int]
     endings: list[Ending]
     which: Integers
@@ -59,22 +61,6 @@ class Sample:
     def approved(self) -> Flags:
         return np.array([end.decision == "approved" for end in self.endings])[self.which]
 
-    @cached_property
-    def columns(self) -> dict[str, Column]:
-        """Every input and ratio of the model."""
-        read = {
-            name: read_column(
-                self.table.frame[name],
-                one.input.kind,
-                one.input.format,
-                one.input.levels,
-                one.terms,
-            )[0]
-            for name, one in self.model.inputs.items()
-        }
-        ratios = self.model.grid.ratios
-        return read | {axis.name: batch.ratio_column(ratios[axis], read) for axis in ratios}
-
     def decisions(self) -> dict[str, int]:
         verdicts = Counter[str]()
         counts = np.bincount(self.which[self.readable], minlength=len(self.endings)).tolist()
@@ -84,13 +70,16 @@ class Sample:
 
     def values(self, rows: Integers) -> list[dict[str, Value]]:
         """Some rows, as `Model.read` would give them."""
-        lists = {name: _values(self.columns[name].take(rows)) for name in self.model.inputs}
+        lists = {name: self.columns[name].take(rows).values() for name in self.model.inputs}
         return [{name: lists[name][at] for name in lists} for at in range(len(rows))]
 
 
-def read_sample(model: Model, table: Table | pd.DataFrame) -> Sample:
+def read_sample(model: Model, table: Table | pd.DataFrame, decimal: Mark | None = None) -> Sample:
+    """Columns take the model's spelling of their names."""
     table = Table(table) if isinstance(table, pd.DataFrame) else table
     names = tidy_names(table.frame.columns)
+    for name, place in match_names(model.columns, names).items():
+        names[place] = name
     table = dataclasses.replace(table, frame=table.frame.set_axis(names, axis=1))
     frame, outcome = table.frame, model.policy.outcome
     if frame.empty:
@@ -100,7 +89,8 @@ def read_sample(model: Model, table: Table | pd.DataFrame) -> Sample:
             f"a report needs outcomes, but the column {outcome.column!r} is missing"
             f"{did_you_mean(outcome.column, names)}"
         )
-    cells, errors = batch.read_frame(model.grid, frame)
+    batch = read_rows(model.grid, table, decimal or model.policy.data.decimal)
+    errors = batch.errors
     _, good, known, outcome_notes = read_outcomes(table, frame[outcome.column], outcome)
     notes = [f"Read {counted(len(frame), 'row')}.", *table.notes, *outcome_notes]
     readable = np.ones(len(frame), dtype=np.bool_)
@@ -113,15 +103,8 @@ def read_sample(model: Model, table: Table | pd.DataFrame) -> Sample:
     known = known & readable
     if len(np.unique(good[known])) < 2:
         raise DataError(" ".join([*notes, "A report needs both good and bad outcomes."]))
-    applicants, which = batch.distinct(cells, len(frame))
+    applicants, which = batch.distinct()
     endings = [model.walker.ending(applicant) for applicant in applicants]
-    return Sample(model, table, applicants, endings, which, readable, known, good, notes)
-
-
-def _values(column: Column) -> list[Value]:
-    values = np.full(len(column), None) if column.numbers is None else column.numbers.astype(object)
-    if column.codes is not None:
-        held = column.codes >= 0
-        values[held] = np.array(column.levels, dtype=object)[column.codes[held]]
-    found: list[Value] = values.tolist()
-    return found
+    return Sample(
+        model, table, batch.columns, applicants, endings, which, readable, known, good, notes
+    )

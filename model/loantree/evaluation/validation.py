@@ -29,6 +29,7 @@ from loantree.evaluation.sample import Sample, read_sample
 from loantree.evaluation.stability import Stability, stability
 from loantree.model import Model
 from loantree.policy.sections import Outcome
+from loantree.reading.numbers import Mark
 from loantree.screening.left_out import LeftOut
 from loantree.tables.table import Table
 from loantree.training.fit import Progress, quiet
@@ -100,6 +101,7 @@ def validate(
     *,
     protected: Sequence[str] = (),
     search: bool = False,
+    decimal: Mark | None = None,
     progress: Progress = quiet,
 ) -> Validated:
     """Measure a model on a table with outcomes.
@@ -107,7 +109,7 @@ def validate(
     `protected` names the columns to compare groups by, in place of all that look protected.
     `search` also looks for trees with smaller gaps between those groups.
     """
-    sample = read_sample(model, table)
+    sample = read_sample(model, table, decimal)
     groups, group_notes = groupings(sample, protected)
     book = holdout.training_book(sample)
     if search and book is None:
@@ -132,7 +134,7 @@ def validate(
         stability=None if own else stability(model, sample.values(np.flatnonzero(sample.readable))),
         rules=model.rules(),
         monotonicity=check_directions(model),
-        reason_methods=[one._asdict() for one in agreement(model, sample.table.frame)],
+        reason_methods=[one._asdict() for one in agreement(sample)],
         fair_lending=audits,
         fair_lending_notes=group_notes,
         alternatives=searched,

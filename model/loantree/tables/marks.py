@@ -29,18 +29,20 @@ class Marks:
     def __init__(self, table: Table, stated: Mark | None) -> None:
         self._table = table
         self._stated = stated
+        self._kinds = [dtype.kind for dtype in table.frame.dtypes]
 
     def applies_to(self, place: int) -> bool:
-        return place in self._text
+        return self._kinds[place] in "OU"
 
     def of(self, place: int, expected: Mark = ".") -> Mark:
         """Raises CellError when the column holds a cell such as 1.234 and nothing settles it.
 
-        It is settled when the `expected` mark is also the usual one for such a file.
+        It is settled when the `expected` mark is also the usual one for such a file. A frame has
+        no usual mark.
         """
         if mark := self.shown(place):
             return mark
-        if not self.applies_to(place):
+        if not (self.applies_to(place) and (self._table.from_file or self._own)):
             return expected
         text = self._text[place]
         doubtful = pc.match_substring_regex(text, _EITHER)
@@ -74,10 +76,8 @@ class Marks:
 
     @cached_property
     def _text(self) -> dict[int, pa.ChunkedArray]:
-        frame = self._table.frame
-        places = [place for place, dtype in enumerate(frame.dtypes) if dtype.kind in "OU"]
-        columns = {place: frame.iloc[:, place] for place in places}
-        return {place: text_of(cells) for place, cells in columns.items()}
+        places = filter(self.applies_to, range(len(self._kinds)))
+        return {place: text_of(self._table.frame.iloc[:, place]) for place in places}
 
     @cached_property
     def _own(self) -> dict[int, Mark]:

@@ -7,8 +7,9 @@ import numpy as np
 
 from loantree.books.book import Book
 from loantree.column import Column, Flags
-from loantree.deciding import batch
+from loantree.deciding.batch import ratio_column
 from loantree.deciding.cells import Grid
+from loantree.deciding.regions import gates
 from loantree.errors import DataError, ModelError, PolicyError
 from loantree.growing import grow
 from loantree.inputs import Feature, Input
@@ -33,7 +34,7 @@ def fit(book: Book, progress: Progress = quiet) -> Model:
     policy = book.policy
     read = book.all_columns
     _check_counteroffer(policy, read)
-    ratios = {name: batch.ratio_column(ratio, read) for name, ratio in policy.ratios.items()}
+    ratios = {name: ratio_column(ratio, read) for name, ratio in policy.ratios.items()}
     read |= ratios
     askable = dict(sorted({**book.columns, **ratios}.items()))
     good, keys = book.good, book.keys
@@ -77,7 +78,7 @@ def _knocked_out(book: Book, columns: Mapping[str, Column]) -> Flags:
     policy = book.policy
     features = {input.name: Feature(input, policy) for input in _inputs(book, columns, [])}
     grid = Grid(features, [], policy.knockouts)
-    return batch.knocked_out(grid, policy.knockouts, batch.locate(grid, columns), len(book.good))
+    return book.on(grid).knocked_out(gates(grid, policy.knockouts))
 
 
 def _inputs(book: Book, columns: Mapping[str, Column], asked: list[Question]) -> tuple[Input, ...]:

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from loantree.books.book import Book
 from loantree.column import Flags, Floats, Integers
-from loantree.deciding import batch
+from loantree.deciding.batch import Batch
 from loantree.evaluation.ranking import auc
 from loantree.model import Model
 from loantree.model_file import HeldOut
@@ -37,12 +38,11 @@ class OutOfFold:
         )
 
 
-def judge(model: Model, book: Book) -> tuple[Floats, Flags]:
+def judge(model: Model, batch: Batch) -> tuple[Floats, Flags]:
     """Each row's score, and whether that score passes the cutoff."""
-    cells, rows = batch.locate(model.grid, book.all_columns), len(book.good)
-    passed = ~batch.knocked_out(model.grid, model.policy.knockouts, cells, rows)
-    scores = batch.probabilities(model.regions, cells, rows) * passed
-    passing = [score for score in np.unique(scores) if model.passes(score)]
+    passed = ~batch.knocked_out(model.regions.gates)
+    scores = batch.probabilities(model.regions) * passed
+    passing = [score for score in pd.unique(scores) if model.passes(score)]
     return scores, np.isin(scores, passing) & passed
 
 
@@ -55,7 +55,7 @@ def out_of_fold(book: Book, progress: Progress = quiet) -> OutOfFold:
     progress("Checking on held-out rows.")
     for rows in held:
         model = fit(book.take(np.flatnonzero(folds != folds[rows[0]])))
-        judged.append(judge(model, book.take(rows)))
+        judged.append(judge(model, book.take(rows).on(model.grid)))
     rows = np.concatenate(held)
     scores, approved = map(np.concatenate, zip(*judged, strict=True))
     method = "one fifth held out" if large else f"{len(held)}-fold cross-validation"

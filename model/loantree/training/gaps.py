@@ -4,20 +4,17 @@ from collections import Counter
 
 import numpy as np
 
-from loantree.books.book import Book
-from loantree.deciding import batch
+from loantree.deciding.batch import Batch
 from loantree.model import Model
 
 
-def held_up_by_blanks(model: Model, book: Book) -> dict[str, float]:
-    """For each input, the share of the book's rows that wait on it, largest first."""
+def held_up_by_blanks(model: Model, batch: Batch) -> dict[str, float]:
+    """For each input, the share of the rows that wait on it, largest first."""
     if not any(axis.unknown & axis.routed for axis in model.grid.axes.values()):
         return {}
-    rows = len(book.good)
-    cells = batch.locate(model.grid, book.all_columns)
-    applicants, which = batch.distinct(cells, rows)
+    applicants, which = batch.distinct()
     waiting: Counter[str] = Counter()
     for applicant, count in zip(applicants, np.bincount(which).tolist(), strict=True):
         if applicant & model.grid.unknown:
             waiting.update(dict.fromkeys(model.walker.ending(applicant).missing, count))
-    return {name: count / rows for name, count in waiting.most_common()}
+    return {name: count / batch.rows for name, count in waiting.most_common()}

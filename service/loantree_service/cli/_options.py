@@ -1,19 +1,33 @@
 """Options that several commands share. Each is named after its keyword in the library."""
 
+import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import click
+
+from loantree.files import replacing
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUTPUT = click.Path(dir_okay=False, path_type=Path)
 
 
 def note(message: str) -> None:
     """Progress and notes go to standard error, so that results can be piped."""
     click.echo(message, err=True)
+
+
+def writing_to(out: Path | None) -> AbstractContextManager[BinaryIO]:
+    return replacing(out) if out else nullcontext(sys.stdout.buffer)
+
+
+def refuse_overwriting(out: Path | None, *read: Path | None) -> None:
+    if out and out.exists() and any(path and out.samefile(path) for path in read):
+        raise click.BadParameter("is a file that this command reads", param_hint="--out")
 
 
 def _reasons(_context: object, _option: object, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -36,6 +50,11 @@ def _values(flag: str, help: str, metavar: str = "VALUE") -> Callable[[Any], Any
     return click.option(flag, multiple=True, metavar=metavar, help=f"{help} May be repeated.")
 
 
+file_options = _together(
+    click.option("--decimal", type=click.Choice([".", ","]), help="The file's decimal mark."),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+)
+
 outcome_options = _together(
     click.option("--policy", type=FILE, help="The lender's policy (TOML). Flags win over it."),
     click.option("--target", metavar="COLUMN", help="The column to learn."),
@@ -51,8 +70,7 @@ outcome_options = _together(
         callback=_reasons,
         help="Bring back a column that would be left out. The model records why.",
     ),
-    click.option("--decimal", type=click.Choice([".", ","]), help="The file's decimal mark."),
-    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    file_options,
 )
 
 tree_options = _together(

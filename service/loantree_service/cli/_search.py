@@ -1,14 +1,11 @@
 """The options that pick out recorded decisions, and where an export goes."""
 
-import sys
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, TypeVar
 
 import click
 
-from loantree.files import replacing
+from loantree_service.cli._options import OUTPUT
 from loantree_service.decisions.searching import SearchSchema
 from loantree_service.store.records import Search
 from loantree_service.validation import check
@@ -17,7 +14,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 out_option = click.option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=OUTPUT,
     help="Write here, for you alone to read.",
 )
 
@@ -31,7 +28,3 @@ def search_options(command: F) -> F:
 def search_from(options: dict[str, str | None]) -> Search:
     given = {name: value for name, value in options.items() if value is not None}
     return Search(**check(SearchSchema(), given))
-
-
-def writing_to(out: Path | None) -> AbstractContextManager[BinaryIO]:
-    return replacing(out) if out else nullcontext(sys.stdout.buffer)

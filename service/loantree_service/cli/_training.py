@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from loantree.books.book import Book
-from loantree.deciding import batch
+from loantree.column import Flags
+from loantree.deciding.batch import Batch
 from loantree.model import Model
 from loantree.phrases import counted
 from loantree.policy.sections import Policy
@@ -41,7 +42,9 @@ def grow_and_describe(book: Book) -> tuple[Model, OutOfFold]:
     grown = fit(book, note).refuse_if_useless()
     unseen = out_of_fold(book, note)
     model = Model(grown.content, unseen.figures())
-    sections = [[model.rules_text()], _figures(model, book), _cutoffs(model), _blanks(model, book)]
+    batch = book.on(model.grid)
+    figures = _figures(model, batch, book.good)
+    sections = [[model.rules_text()], figures, _cutoffs(model), _blanks(model, batch)]
     click.echo("\n\n".join(filter(None, map("\n".join, sections))))
     return model, unseen
 
@@ -52,9 +55,9 @@ def note_letter_gaps(model: Model) -> None:
         note(f"Letters need a policy that states {', '.join(gaps[:GAPS_SHOWN])}{more}.")
 
 
-def _figures(model: Model, book: Book) -> Iterator[str]:
-    rows = len(book.good)
-    right = int((judge(model, book)[1] == book.good).sum())
+def _figures(model: Model, batch: Batch, good: Flags) -> Iterator[str]:
+    rows = batch.rows
+    right = int((judge(model, batch)[1] == good).sum())
     yield f"{counted(model.n_leaves, 'leaf', 'leaves')}. The counts above are of training rows."
     yield f"Accuracy on training rows: {_percent(right / rows)} ({right:,} of {rows:,})"
     if held := model.held_out:
@@ -71,9 +74,8 @@ def _figures(model: Model, book: Book) -> Iterator[str]:
             f"No direction, so a reason may call it too low or too high: {', '.join(free)}. "
             "A policy can set `direction` for each."
         )
-    cells = batch.locate(model.grid, book.all_columns)
-    for rule in model.policy.knockouts:
-        hits = int(batch.knocked_out(model.grid, [rule], cells, rows).sum())
+    for gate in model.regions.gates:
+        rule, hits = gate.rule, int(batch.knocked_out([gate]).sum())
         yield f"The knock-out {rule.name!r} declines {hits:,} of these rows ({hits / rows:.1%})."
 
 
@@ -96,8 +98,8 @@ def _cutoffs(model: Model) -> Iterator[str]:
         )
 
 
-def _blanks(model: Model, book: Book) -> Iterator[str]:
-    if shares := held_up_by_blanks(model, book):
+def _blanks(model: Model, batch: Batch) -> Iterator[str]:
+    if shares := held_up_by_blanks(model, batch):
         yield "Training rows that would be incomplete, or referred, because a blank never decides:"
     for name, share in shares.items():
         yield (

@@ -5,8 +5,7 @@ import click
 import loantree
 from loantree.drawing import tree_svg
 from loantree.exporting import to_pmml, to_sql
-from loantree.files import replacing
-from loantree_service.cli._options import FILE
+from loantree_service.cli._options import FILE, OUTPUT, refuse_overwriting, writing_to
 
 FORMATS = {"sql": to_sql, "pmml": to_pmml, "svg": tree_svg}
 
@@ -22,7 +21,7 @@ FORMATS = {"sql": to_sql, "pmml": to_pmml, "svg": tree_svg}
 )
 @click.option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=OUTPUT,
     help="Write here instead of to standard output.",
 )
 def command(model: Path, format: str, out: Path | None) -> None:
@@ -31,11 +30,7 @@ def command(model: Path, format: str, out: Path | None) -> None:
     \b
     loantree export model.json --format sql --out decision.sql
     """
-    if out and out.exists() and out.samefile(model):
-        raise click.UsageError("--out is the model file itself; choose another name")
-    text = f"{FORMATS[format](loantree.load(model))}\n".encode()
-    if out is None:
-        click.echo(text, nl=False)
-        return
-    with replacing(out) as stream:
-        stream.write(text)
+    refuse_overwriting(out, model)
+    text = FORMATS[format](loantree.load(model))
+    with writing_to(out) as stream:
+        stream.write(f"{text}\n".encode())

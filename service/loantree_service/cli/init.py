@@ -3,9 +3,8 @@ from typing import Any
 
 import click
 
-from loantree.files import replacing
 from loantree.policy.settings import policy_from
-from loantree_service.cli._options import FILE, note, outcome_options
+from loantree_service.cli._options import FILE, OUTPUT, note, outcome_options, writing_to
 
 
 @click.command()
@@ -13,7 +12,7 @@ from loantree_service.cli._options import FILE, note, outcome_options
 @outcome_options
 @click.option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=OUTPUT,
     help="Where to save the draft. Default: standard output.",
 )
 @click.option("--force", is_flag=True, help="Replace the file at --out.")
@@ -34,9 +33,7 @@ def command(file: Path, out: Path | None, force: bool, **settings: Any) -> None:
         raise click.BadParameter("exists; choose another name, or --force", param_hint="--out")
     policy = policy_from(**settings)
     draft = draft_policy(read_table(file, policy.data), policy).encode()
-    if not out:
-        click.echo(draft, nl=False)
-        return
-    with replacing(out) as stream:
+    with writing_to(out) as stream:
         stream.write(draft)
-    note(f"Drafted {out}. Edit it, then run: loantree train {file} --policy {out}")
+    if out:
+        note(f"Drafted {out}. Edit it, then run: loantree train {file} --policy {out}")

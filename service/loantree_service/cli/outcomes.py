@@ -9,7 +9,8 @@ from loantree.reading.cells import text_of
 from loantree.reading.names import tidy_names
 from loantree.reading.numbers import Mark, spell
 from loantree.tables.opening import read_batches, read_table
-from loantree_service.cli._search import out_option, search_from, search_options, writing_to
+from loantree_service.cli._options import FILE, writing_to
+from loantree_service.cli._search import out_option, search_from, search_options
 from loantree_service.cli._store import open_services, operator
 from loantree_service.decisions import outcomes
 
@@ -20,7 +21,7 @@ def command() -> None:
 
 
 @command.command("import")
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("file", type=FILE)
 def import_file(file: Path) -> None:
     """Record which approved loans were repaid.
 
@@ -43,7 +44,7 @@ def import_file(file: Path) -> None:
 @click.option("--bad", help="The training file's word for a bad loan, if it cannot be told.")
 @click.option(
     "--like",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=FILE,
     help="Use the column order of this training file, so that the rows can be appended to it.",
 )
 @out_option

@@ -3,7 +3,8 @@ from pathlib import Path
 import click
 import msgspec
 
-from loantree_service.cli._search import out_option, search_from, search_options, writing_to
+from loantree_service.cli._options import writing_to
+from loantree_service.cli._search import out_option, search_from, search_options
 from loantree_service.cli._store import echo_table, open_services, operator
 from loantree_service.decisions.documents import history
 from loantree_service.decisions.reviewing import HoldSchema

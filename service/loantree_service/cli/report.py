@@ -5,17 +5,22 @@ import msgspec
 
 import loantree
 from loantree.files import replacing
-from loantree_service.cli._options import FILE, note
-
-_OUTPUT = click.Path(dir_okay=False, path_type=Path)
+from loantree.policy.sections import Data
+from loantree.reading.numbers import Mark
+from loantree_service.cli._options import (
+    FILE,
+    OUTPUT,
+    file_options,
+    note,
+)
 
 
 @click.command()
 @click.argument("model_file", metavar="MODEL.json", type=FILE)
 @click.argument("file", type=FILE)
-@click.option("--out", type=_OUTPUT, default="report.html", show_default=True, help="The page.")
-@click.option("--json", type=_OUTPUT, help="The same figures. Default: the page's name, as .json.")
-@click.option("--sheet", metavar="NAME", help="The sheet of a workbook. Default: the policy's.")
+@click.option("--out", type=OUTPUT, default="report.html", show_default=True, help="The page.")
+@click.option("--json", type=OUTPUT, help="The same figures. Default: the page's name, as .json.")
+@file_options
 @click.option(
     "--protected",
     multiple=True,
@@ -33,6 +38,7 @@ def command(
     file: Path,
     out: Path,
     json: Path | None,
+    decimal: Mark | None,
     sheet: str | None,
     protected: tuple[str, ...],
     search: bool,
@@ -54,9 +60,11 @@ def command(
     if len({path.resolve() for path in (model_file, file, out, json)}) < 4:
         raise click.UsageError("the model, the data, --out and --json must be four different files")
     model = loantree.load(model_file)
-    data = msgspec.structs.replace(model.policy.data, sheet=sheet or model.policy.data.sheet)
-    table = read_table(file, data)
-    validated = validate(model, table, protected=protected, search=search, progress=note)
+    data = model.policy.data
+    table = read_table(file, Data(decimal=decimal or data.decimal, sheet=sheet or data.sheet))
+    validated = validate(
+        model, table, protected=protected, search=search, decimal=decimal, progress=note
+    )
     report = validated.figures
 
     saved = {}

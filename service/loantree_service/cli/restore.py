@@ -2,12 +2,13 @@ from pathlib import Path
 
 import click
 
+from loantree_service.cli._options import FILE
 from loantree_service.cli._store import open_services
 from loantree_service.store.backup import restore
 
 
 @click.command()
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("file", type=FILE)
 @click.option("--damaged", is_flag=True, help="Restore a backup even though it fails its check.")
 def command(file: Path, damaged: bool) -> None:
     """Fill an empty store from a backup FILE, and print its chain head.

@@ -1,14 +1,11 @@
-import sys
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import loantree
-from loantree.files import replacing
 from loantree.policy.sections import Data
-from loantree_service.cli._options import FILE, note
+from loantree_service.cli._options import FILE, file_options, note, refuse_overwriting, writing_to
 
 if TYPE_CHECKING:
     from loantree.scoring import Keeper, Tally
@@ -24,8 +21,7 @@ if TYPE_CHECKING:
 )
 @click.option("--record", is_flag=True, help="Store each decision, and add its decision_id.")
 @click.option("--scheduler", metavar="ADDRESS", help="Score a folder's parts on this Dask cluster.")
-@click.option("--decimal", type=click.Choice([".", ","]), help="The file's decimal mark.")
-@click.option("--sheet", metavar="NAME", help="The sheet of a workbook.")
+@file_options
 def command(
     model_file: Path, file: Path, out: Path | None, record: bool, scheduler: str | None, **data: Any
 ) -> None:
@@ -41,8 +37,7 @@ def command(
     from loantree.cluster import score_folder  # slow, and --help needs none
     from loantree.scoring import score_file
 
-    if out and out.exists() and any(out.samefile(path) for path in (model_file, file)):
-        raise click.BadParameter("is a file that scoring reads", param_hint="--out")
+    refuse_overwriting(out, model_file, file)
     model = loantree.load(model_file)
     if file.is_dir():
         if record or not out:
@@ -52,7 +47,7 @@ def command(
         raise click.UsageError("--scheduler scores a folder of parts, not one file")
     else:
         keep = _keeper(model) if record else None
-        with replacing(out) if out else nullcontext(sys.stdout.buffer) as stream:
+        with writing_to(out) as stream:
             tally = score_file(model, file, Data(**data), stream, out.name if out else "", keep)
             stream.flush()
     _report(model, tally)

@@ -4,7 +4,14 @@ from typing import Any
 import click
 
 from loantree.policy.settings import policy_from
-from loantree_service.cli._options import FILE, note, outcome_options, tree_options
+from loantree_service.cli._options import (
+    FILE,
+    OUTPUT,
+    note,
+    outcome_options,
+    refuse_overwriting,
+    tree_options,
+)
 
 
 @click.command()
@@ -13,7 +20,7 @@ from loantree_service.cli._options import FILE, note, outcome_options, tree_opti
 @tree_options
 @click.option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=OUTPUT,
     default="model.json",
     show_default=True,
     help="Where to save the model.",
@@ -27,8 +34,7 @@ def command(file: Path, out: Path, **settings: Any) -> None:
     """
     from loantree_service.cli import _training  # slow to import, and --help needs none of it
 
-    if out.exists() and any(out.samefile(path) for path in (file, settings["policy"] or file)):
-        raise click.BadParameter("is a file that training reads", param_hint="--out")
+    refuse_overwriting(out, file, settings["policy"])
     book = _training.read_and_describe(file, policy_from(**settings))
     model, _ = _training.grow_and_describe(book)
     model.save(out)

@@ -36,3 +36,9 @@ def test_rows_are_told_apart_when_their_cells_outnumber_a_machine_word():
     frame = pd.DataFrame([{n: 1 if n == low else 99 for n in names} for low in names])
     scores = build(tree, *map(number, names)).score(frame)
     assert [scores.outcomes[at].reasons[0].feature for at in scores.which] == names
+
+
+def test_a_frame_with_decimal_commas_is_read_as_a_file_with_them_is(sample_model):
+    written = pd.DataFrame({"income": ["5,1", "3,5"], "years": ["2,5", "4"]})
+    numbers = pd.DataFrame({"income": [5.1, 3.5], "years": [2.5, 4]})
+    assert list(sample_model.probabilities(written)) == list(sample_model.probabilities(numbers))

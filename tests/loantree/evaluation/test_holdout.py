@@ -118,3 +118,13 @@ def test_a_new_file_needs_only_the_models_inputs_and_its_bad_rows_are_counted(mo
 def test_a_file_that_cannot_be_measured_is_refused(model, frame, message):
     with pytest.raises(DataError, match=message):
         validate(model, frame)
+
+
+def test_names_in_another_case_and_decimal_commas_give_the_clean_files_report(dated, tmp_path):
+    new = loans(600, 1).assign(savings=lambda frame: frame.savings + 0.5)
+    new.rename(columns=str.upper).to_csv(tmp_path / "a.csv", sep=";", decimal=",", index=False)
+    messy, clean = (
+        validate(dated, table, protected=["Sex"]).figures
+        for table in (read_table(tmp_path / "a.csv"), new)
+    )
+    assert rounded(messy) == rounded(clean)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from loantree.evaluation.reason_methods import agreement, shortfalls
+from loantree.evaluation.sample import read_sample
 from tests.conftest import DATA
 from tests.loantree.models import BAD, GOOD, ask, build, number
 
@@ -34,5 +35,5 @@ def test_shortfalls_are_the_mean_gain_over_every_order_of_swapping_inputs(seed):
 
 
 def test_on_the_sample_each_methods_first_factor_is_always_a_reason(sample_model):
-    found = agreement(sample_model, pd.read_csv(DATA / "applicants.csv"))
+    found = agreement(read_sample(sample_model, pd.read_csv(DATA / "applicants.csv")))
     assert [(one.declines, one.first_listed) for one in found] == [(24, 1.0), (24, 1.0)]

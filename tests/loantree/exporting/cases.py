@@ -8,7 +8,6 @@ import pandas as pd
 from msgspec.structs import replace
 
 import loantree
-from loantree.deciding import batch
 from loantree.model import Model
 from loantree.tables.opening import read_table
 from tests.loantree.models import BAD, GOOD, ask, build, category, number, random_model
@@ -126,10 +125,10 @@ def decisions(model, frame):
 
 def _endings(model, frame):
     """The walk behind `Model.score`, without the cost of wording and reasons."""
-    cells, errors = batch.read_frame(model.grid, frame)
-    applicants, which = batch.distinct(cells, len(frame))
+    batch = model.locate(frame)
+    applicants, which = batch.distinct()
     endings = list(map(model.walker.ending, applicants))
-    return [None if row in errors else endings[at] for row, at in enumerate(which.tolist())]
+    return [None if row in batch.errors else endings[at] for row, at in enumerate(which.tolist())]
 
 
 def _dtype(input):

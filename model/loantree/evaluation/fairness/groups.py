@@ -14,6 +14,7 @@ from loantree.errors import DataError, did_you_mean
 from loantree.evaluation.sample import Sample
 from loantree.inputs import plain
 from loantree.reading.cells import distinct, text_of
+from loantree.reading.names import match_names
 from loantree.reading.numbers import parse_number
 from loantree.reading.values import BLANKS, fold, level_of
 from loantree.screening.bases import protected_by_name
@@ -54,10 +55,12 @@ def groupings(sample: Sample, chosen: Sequence[str] = ()) -> tuple[list[Grouping
     Columns that name their groups come before those that hold codes.
     """
     frame, found = sample.table.frame, []
-    if absent := [name for name in chosen if name not in frame]:
+    asked = match_names(chosen, frame.columns)
+    if absent := [name for name in chosen if name not in asked]:
         raise DataError(
             f"the file has no column {absent[0]!r}{did_you_mean(absent[0], frame.columns)}"
         )
+    chosen = [frame.columns[place] for place in asked.values()]
     notes = [
         f"{name} ({finding.basis}) was in the training file, but is not in this one."
         for name, finding in sample.model.training.left_out.items()
