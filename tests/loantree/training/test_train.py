@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 import loantree
-from loantree.training import open_book
 from loantree.training.gaps import held_up_by_blanks
 from tests.conftest import DATA
 
@@ -146,7 +145,7 @@ def test_the_share_of_incomplete_rows_is_reported_by_input():
     model = loantree.train(frame, **REPAID)
     scores = model.score(frame)
     waiting = np.array([bool(one.missing) for one in scores.outcomes])[scores.which].mean()
-    assert held_up_by_blanks(model, open_book(frame, **REPAID)) == {"debt": waiting}
+    assert held_up_by_blanks(model, model.locate(frame)) == {"debt": waiting}
 
 
 def test_improving_an_input_never_loses_an_approval(book_model):

@@ -144,7 +144,7 @@ def test_a_link_expires(app, services, monkeypatch):
 
 def test_a_token_is_good_for_its_own_purpose_only(app, services):
     sessions = services.sessions
-    link = sessions.link("admin", "Ada", "tester")
+    link = sessions.link("", "admin", "Ada", "tester").rpartition("/")[2]
     assert sessions.holder(link) is None
     session = sessions.redeem(link)
     number, secret = session.split(".")
