@@ -119,19 +119,28 @@ class Grid:
             self._owners += [axis] * axis.size
         self.inputs = [axis for axis in self.axes.values() if not axis.feature.ratio]
         self.ratios = {axis: ratio for axis in self.axes.values() if (ratio := axis.feature.ratio)}
+        self.operands = {axis: ratio.operands for axis, ratio in self.ratios.items()}
         self.unknown = sum(axis.unknown for axis in self.axes.values())
 
     def with_ratios(self, values: Mapping[str, Value]) -> dict[str, Value]:
         """A ratio is blank unless all of its inputs are numbers and its divisor is not zero."""
         whole = dict(values)
-        for axis, ratio in self.ratios.items():
-            numbers = {n: v for n in ratio.operands if isinstance(v := values[n], float)}
-            defined = len(numbers) == len(ratio.operands) and numbers[ratio.over] != 0
+        for axis, operands in self.operands.items():
+            ratio = self.ratios[axis]
+            numbers = {n: v for n in operands if isinstance(v := values[n], float)}
+            defined = len(numbers) == len(operands) and numbers[ratio.over] != 0
             whole[axis.name] = ratio.of(numbers) if defined else None
         return whole
 
     def locate(self, values: Mapping[str, Value]) -> int:
         return sum([axis.cell(values[name]) for name, axis in self.axes.items()])
+
+    def relocate(self, applicant: int, values: Mapping[str, Value], changed: Iterable[str]) -> int:
+        """The applicant's cells, now that the `changed` inputs, and so any ratio, have `values`."""
+        whole = self.with_ratios(values)
+        for axis in [*map(self.axes.__getitem__, changed), *self.ratios]:
+            applicant = applicant & ~axis.all | axis.cell(whole[axis.name])
+        return applicant
 
     def example(self, applicant: int) -> dict[str, Value]:
         """Values that lie in the applicant's cells."""
@@ -142,8 +151,7 @@ class Grid:
 
     def behind(self, axis: Axis) -> list[Axis]:
         """The inputs that a question about `axis` draws on."""
-        ratio = axis.feature.ratio
-        return [self.axes[name] for name in ratio.operands] if ratio else [axis]
+        return [self.axes[name] for name in self.operands.get(axis, [axis.name])]
 
     def doubt(self, axis: Axis) -> int:
         """The cells on which a question about `axis` calls for a person."""

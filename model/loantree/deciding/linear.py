@@ -1,10 +1,10 @@
 """Limits on ratios as linear inequalities over their inputs, solved by elimination."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from loantree.policy.sections import RATIO_SCALE, Ratio
 
@@ -14,6 +14,10 @@ class Inequality(NamedTuple):
 
     weights: dict[str, float]
     limit: float
+
+
+_Bound: TypeAlias = tuple[float, list[tuple[str, float]], float]
+"""An inequality's limit, its other names with their weights, and the weight of the bounded one."""
 
 
 def between(name: str, low: float, high: float) -> list[Inequality]:
@@ -31,35 +35,49 @@ def ratio_between(ratio: Ratio, low: float, high: float) -> list[Inequality]:
     return found
 
 
-def substitute(system: Iterable[Inequality], values: Mapping[str, float]) -> list[Inequality]:
-    return [
-        Inequality(
-            {name: weight for name, weight in weights.items() if name not in values},
-            limit
-            - sum([weight * values[name] for name, weight in weights.items() if name in values]),
-        )
-        for weights, limit in system
-    ]
+class Solver:
+    """A system, eliminated once and then read off for any values of the names that it was given.
+
+    Each of `unknowns` is bounded by the given names and by the unknowns before it.
+    """
+
+    def __init__(self, system: list[Inequality], unknowns: Sequence[str]) -> None:
+        self._bounds: dict[str, list[_Bound]] = {}
+        for name in reversed(unknowns):
+            self._bounds[name] = [_bound(one, name) for one in system if one.weights.get(name)]
+            system = _eliminate(system, name)
+        self._conditions = [_bound(one, None) for one in system]
+
+    def solvable(self, values: Mapping[str, float]) -> bool:
+        return _between(self._conditions, values)[1] >= 0
+
+    def interval(self, name: str, values: Mapping[str, float]) -> tuple[float, float]:
+        """The values of `name` for which the unknowns after it have a solution."""
+        return _between(self._bounds[name], values)
 
 
 def solvable(system: list[Inequality]) -> bool:
-    return interval(system, "") is not None
+    unknowns = {name for weights, _ in system for name in weights}
+    return Solver(system, sorted(unknowns, reverse=True)).solvable({})
 
 
-def interval(system: list[Inequality], name: str) -> tuple[float, float] | None:
-    """The values of `name` for which the other unknowns have a solution."""
-    for other in sorted({unknown for weights, _ in system for unknown in weights} - {name}):
-        system = _eliminate(system, other)
+def _bound(inequality: Inequality, name: str | None) -> _Bound:
+    weights, limit = inequality
+    others = [(other, weight) for other, weight in weights.items() if other != name and weight]
+    return limit, others, 1.0 if name is None else weights[name]
+
+
+def _between(bounds: list[_Bound], values: Mapping[str, float]) -> tuple[float, float]:
     low, high = -math.inf, math.inf
-    for weights, limit in system:
-        weight = weights.get(name, 0.0)
+    for limit, others, weight in bounds:
+        for other, factor in others:
+            limit -= factor * values[other]
+        limit /= weight
         if weight > 0:
-            high = min(high, limit / weight)
-        elif weight < 0:
-            low = max(low, limit / weight)
-        elif limit < 0:
-            return None
-    return (low, high) if low <= high else None
+            high = limit if limit < high else high
+        elif limit > low:
+            low = limit
+    return low, high
 
 
 def _eliminate(system: list[Inequality], name: str) -> list[Inequality]:

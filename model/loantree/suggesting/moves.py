@@ -1,20 +1,15 @@
 """Where each input may be moved, and how far away that is."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from functools import lru_cache
-from itertools import chain, islice, product
 
 from loantree.column import Value
-from loantree.deciding import linear
 from loantree.deciding.cells import Grid, just_above
 
 CATEGORY_DISTANCE = 50.0
 """In percentiles. Categories have no order, so any switch counts as half the range."""
-
-TRIES = 2000
-"""Steps of one input that are tried, between two ratios' limits, before the gap counts as shut."""
 
 
 class Mover:
@@ -22,8 +17,8 @@ class Mover:
 
     def __init__(self, grid: Grid, name: str, direction: int, lowest: float = -math.inf) -> None:
         self.axis = axis = grid.axes[name]
-        self.feature, self.direction = axis.feature, direction
-        self._step = Decimal(repr(axis.feature.step))
+        self.name, self.feature, self.direction = name, axis.feature, direction
+        self._top, self._bottom = Decimal(repr(axis.feature.step)).as_integer_ratio()
         divides = any(ratio.over == name for ratio in grid.ratios.values())
         self._lowest = max(lowest, just_above(0)) if divides else lowest  # zero would blank a ratio
         self._codes = {_number(level) for level in axis.levels if level}
@@ -64,11 +59,13 @@ class Mover:
     def steps(self, start: Value, low: float, high: float) -> Iterator[float]:
         """The steps from `low` to `high`, both included, outward from the one nearest `start`."""
         first, last = self._count_up(low), -self._count_up(-high)
-        middle = min(max(round(self._start(start) / self.feature.step), first), last)
-        for gap in range(max(middle - first, last - middle) + 1 if first <= last else 0):
-            for count in dict.fromkeys((middle + gap, middle - gap)):
-                if first <= count <= last and (value := self._at(count)) not in self._codes:
+        up = down = min(max(round(self._start(start) / self.feature.step), first), last)
+        while first <= last and (up <= last or down >= first):
+            for count in (up, down) if up > down else (up,):
+                value = count * self._top / self._bottom
+                if first <= count <= last and value not in self._codes:
                     yield value
+            up, down = up + 1, down - 1
 
     def distance(self, old: Value, new: float | str) -> float:
         """In training percentiles. A blank or a code starts from the median."""
@@ -90,67 +87,11 @@ class Mover:
                 runs.append((first, next(self.steps(high, low, high))))
         return runs
 
-    def _at(self, count: int) -> float:
-        return float(count * self._step)
-
     def _count_up(self, number: float) -> int:
-        """The first step at or above `number`."""
-        return math.ceil(Decimal(repr(number)) / self._step)
-
-
-def move_operands(
-    grid: Grid, movers: Sequence[Mover], values: Mapping[str, Value], excluded: int
-) -> dict[str, float] | None:
-    """New values for `movers` that keep themselves and every ratio out of `excluded`."""
-    moving = {mover.axis.name for mover in movers}
-    still = {n: v for n, v in values.items() if isinstance(v, float) and n not in moving}
-    choices: list[list[list[linear.Inequality]]] = []
-    for axis, ratio in grid.ratios.items():
-        if not excluded & axis.all:
-            continue
-        if (
-            all(name in moving or name in still for name in ratio.operands)
-            and still.get(ratio.over) != 0
-        ):
-            runs = axis.spans(axis.numbers & ~excluded)
-            choices.append([linear.ratio_between(ratio, *run) for run in runs])
-        elif excluded & axis.blank:
-            return None
-    for mover in movers:
-        name = mover.axis.name
-        choices.append([linear.between(name, *run) for run in mover.runs(values[name], excluded)])
-    systems = (linear.substitute(chain(*chosen), still) for chosen in product(*choices))
-    points = [point for system in systems if (point := _settle(system, movers, values))]
-    return min(points, key=lambda point: point[0])[1] if points else None
-
-
-def _settle(
-    system: list[linear.Inequality], movers: Sequence[Mover], values: Mapping[str, Value]
-) -> tuple[float, dict[str, float]] | None:
-    """A solution in whole steps, with its distance.
-
-    For one input it is the nearest. With more, the first is tried at both ends of its range and
-    in the middle, and then at each step until the others fit.
-    """
-    if not movers:
-        return (0.0, {}) if linear.solvable(system) else None
-    mover, *rest = movers
-    name = mover.axis.name
-    if not (span := linear.interval(system, name)):
-        return None
-
-    def solve(value: float) -> tuple[float, dict[str, float]] | None:
-        others = _settle(linear.substitute(system, {name: value}), rest, values)
-        if others is None:
-            return None
-        return others[0] + mover.distance(values[name], value), {name: value, **others[1]}
-
-    tried = map(solve, islice(mover.steps(values[name], *span), TRIES))
-    if not (nearest := next(filter(None, tried), None)) or not rest:
-        return nearest
-    starts = (span[0], (span[0] + span[1]) / 2, span[1])
-    spread = [solve(next(mover.steps(start, *span))) for start in starts]
-    return min([nearest, *filter(None, spread)], key=lambda point: point[0])
+        """The first step that, as a float, is at or above `number`."""
+        top, bottom = number.as_integer_ratio()
+        count = -(-top * self._bottom // (bottom * self._top))
+        return count - ((count - 1) * self._top / self._bottom >= number)
 
 
 def _number(code: str) -> float | None:

@@ -1,6 +1,6 @@
 """What would be approved: a best-first search of the approving leaves."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from heapq import heappop, heappush
 from typing import TypeAlias
@@ -8,134 +8,147 @@ from typing import TypeAlias
 from loantree.column import Value
 from loantree.deciding.cells import single_cells
 from loantree.deciding.walk import REMEMBERED, Walker
-from loantree.suggesting.moves import Mover, move_operands
+from loantree.suggesting.moves import Mover
+from loantree.suggesting.operands import Moved, Operands
 
 Changes: TypeAlias = dict[str, float | str]
-Goal: TypeAlias = tuple[int, frozenset[str]]
-"""The cells to stay out of, and the ratios' inputs that move although they need not themselves."""
+Goal: TypeAlias = tuple[int, int]
+"""The cells to stay out of, and the applicant's cells on the inputs that are to move."""
 
 PATIENCE = 300
 """Tries at leaving blanks unfilled, after which only the changes that fill them are offered."""
 
-_NONE: frozenset[str] = frozenset()
-
-
-class _Queue(list[tuple[int, float, int, Goal, Changes | None]]):
-    """A heap. A goal waits under the least that it can cost, and again once it is solved."""
-
-    def __init__(self, inputs: int, fixed: int) -> None:
-        self._inputs, self._fixed = inputs, inputs & fixed
-        self._turns: dict[Goal, int] = {}
-
-    def add(self, goals: list[Goal]) -> None:
-        turns = self._turns
-        for goal in goals:
-            excluded, extra = goal
-            if not (excluded & self._fixed or goal in turns):
-                turns[goal] = turn = len(turns)
-                least = (excluded & self._inputs).bit_count() + len(extra)
-                heappush(self, (least, -1.0, turn, goal, None))
-
-    def add_solved(self, goal: Goal, changes: Changes, distance: float) -> None:
-        heappush(self, (len(changes), distance, self._turns[goal], goal, changes))
+_NEW, _HALF_SOLVED, _SOLVED = range(3)
 
 
 class Search:
     """Finds up to `most` approved changes: fewest inputs first, then nearest."""
 
     def __init__(self, walker: Walker, movers: list[Mover], most: int) -> None:
-        self._walker, self._regions, self._most = walker, walker.regions, most
-        self._grid = grid = walker.regions.grid
-        self._movers = {mover.axis.name: mover for mover in movers}
-        self._operands = {name for ratio in grid.ratios.values() for name in ratio.operands}
-        self._plain = sum(axis.all for axis in grid.inputs)
-        self._fixed = sum(axis.all for axis in grid.inputs if axis.name not in self._movers)
-        gate_blanks = sum(
-            {gate.axis.unknown for gate in self._regions.gates if gate.fires & gate.axis.possible}
-        )
-        self._boxes = [box.excluded | box.doubt | gate_blanks for box in self._regions.approving]
+        self.walker, self.most = walker, most
+        self.grid = grid = walker.regions.grid
+        self.movers = {mover.name: mover for mover in movers}
+        self.operands = Operands(grid, self.movers)
+        self.inputs = sum(axis.all for axis in grid.inputs)
+        self.movable = sum(mover.axis.all for mover in movers)
+        self.ratios = {r.all: sum(one.all for one in grid.behind(r)) for r in grid.ratios}
+        gates = walker.regions.gates
+        gate_blanks = sum({gate.axis.unknown for gate in gates if gate.fires & gate.axis.possible})
+        self.boxes = [box.excluded | box.doubt | gate_blanks for box in walker.regions.approving]
         self._shortlist = lru_cache(maxsize=REMEMBERED)(
-            lambda applicant: self._search(grid.example(applicant), applicant, ties=True)
+            lambda applicant: _Hunt(self, grid.example(applicant), applicant).run(ties=True)
         )
 
     def changes(self, values: Mapping[str, Value], applicant: int) -> list[Changes]:
-        if self._grid.ratios or applicant & self._grid.unknown:
-            return self._search(values, applicant, ties=False)
+        if self.ratios or applicant & self.grid.unknown:
+            return _Hunt(self, values, applicant).run(ties=False)
         # Each change is then to the edge of a cell, so only their order depends on the values.
         found: list[Changes] = self._shortlist(applicant)
         if len(found) > 1:
             found = sorted(found, key=lambda one: (len(one), self._distance(values, one)))
-        return [dict(changes) for changes in found[: self._most]]
-
-    def _search(self, values: Mapping[str, Value], applicant: int, *, ties: bool) -> list[Changes]:
-        """With `ties`, also the further changes with as few inputs as the last."""
-        blanks = applicant & self._grid.unknown
-        queue = _Queue(applicant & self._plain, self._fixed)
-        boxes = self._boxes + self._with_blanks_filled(blanks) if blanks else self._boxes
-        queue.add([(box, _NONE) for box in boxes])
-        found: list[Changes] = []
-        patience = PATIENCE
-        while queue and (len(found) < self._most or (ties and queue[0][0] == len(found[-1]))):
-            _, _, _, goal, changes = heappop(queue)
-            if changes is None:
-                if solved := self._solve(values, applicant, goal):
-                    queue.add_solved(goal, solved, self._distance(values, solved))
-                elif self._operands:
-                    queue.add(self._with_another_operand(applicant, goal))
-            elif any(_goes_past(changes, earlier, values) for earlier in found):
-                continue
-            elif not (blanks or self._operands) or (moved := self._held(values, changes)) is None:
-                found.append(changes)
-            elif (patience := patience - 1) > 0:
-                queue.add([(goal[0] | more, goal[1]) for more in self._ways_past_blanks(moved)])
-        return found
-
-    def _held(self, values: Mapping[str, Value], changes: Changes) -> int | None:
-        """The changed applicant's cells, if the walk does not approve them after all."""
-        moved = self._grid.locate(self._grid.with_ratios({**values, **changes}))
-        return None if self._walker.ending(moved).decision == "approved" else moved
+        return [dict(changes) for changes in found[: self.most]]
 
     def _distance(self, values: Mapping[str, Value], changes: Changes) -> float:
-        return sum([self._movers[name].distance(values[name], changes[name]) for name in changes])
+        return sum([self.movers[name].distance(values[name], changes[name]) for name in changes])
 
-    def _solve(self, values: Mapping[str, Value], applicant: int, goal: Goal) -> Changes | None:
-        excluded, extra = goal
-        changes: Changes = {}
-        operands = set(extra)
-        for cell in single_cells(applicant & excluded & self._plain):
-            name = self._grid.owner(cell).name
-            if name in self._operands:
-                operands.add(name)
-            elif (value := self._movers[name].nearest(values[name], excluded)) is not None:
-                changes[name] = value
-            else:
-                return None
-        if not operands:
-            return None if applicant & excluded & ~self._plain else changes
-        movers = [self._movers[name] for name in sorted(operands)]
-        if (moved := move_operands(self._grid, movers, values, excluded)) is None:
+
+class _Hunt:
+    """One applicant's search.
+
+    A goal waits in a heap under the least that it can cost, and is worked on only when it comes
+    first: once to move its plain inputs, and once more for the ratios' inputs, which is dearer.
+    """
+
+    def __init__(self, search: Search, values: Mapping[str, Value], applicant: int) -> None:
+        self._search, self._grid = search, search.grid
+        self._values, self._applicant = values, applicant
+        self._blanks = applicant & search.grid.unknown
+        self._heap: list[tuple[int, float, int, int, Goal, Changes]] = []
+        self._seen: set[Goal] = set()
+        self._steps: dict[int, tuple[float, float | str] | None] = {}
+        self._moves: dict[Goal, Moved | None] = {}
+
+    def run(self, *, ties: bool) -> list[Changes]:
+        """With `ties`, also the further changes with as few inputs as the last."""
+        search, heap, values = self._search, self._heap, self._values
+        self._add(self._boxes())
+        found: list[Changes] = []
+        patience = PATIENCE
+        while heap and (len(found) < search.most or (ties and heap[0][0] == len(found[-1]))):
+            count, distance, turn, stage, goal, changes = heappop(heap)
+            if stage == _NEW:
+                self._move_plain_inputs(count, turn, goal)
+            elif found and any(_goes_past(changes, earlier, values) for earlier in found):
+                continue
+            elif stage == _HALF_SOLVED:
+                self._move_operands(distance, turn, goal, changes)
+            elif (moved := self._held(changes)) is None:
+                found.append(changes)
+            elif (patience := patience - 1) > 0:
+                self._add([goal[0] | more for more in self._ways_past_blanks(moved)], goal[1])
+        return found
+
+    def _boxes(self) -> list[int]:
+        """With blanks, also each box without those that it asks about, so none can hold it up."""
+        boxes = self._search.boxes
+        axes = [self._grid.owner(cell) for cell in single_cells(self._blanks)]
+        filled = (box | sum([axis.blank for axis in axes if box & axis.all]) for box in boxes)
+        return [*boxes, *filled] if axes else boxes
+
+    def _add(self, boxes: Iterable[int], moving: int = 0) -> None:
+        search, seen = self._search, self._seen
+        inputs, fixed = self._applicant & search.inputs, search.inputs & ~search.movable
+        for excluded in boxes:
+            goal = excluded, inputs & excluded | moving
+            if not (goal[1] & fixed or goal in seen):
+                seen.add(goal)
+                heappush(self._heap, (goal[1].bit_count(), -1.0, len(seen), _NEW, goal, {}))
+
+    def _move_plain_inputs(self, count: int, turn: int, goal: Goal) -> None:
+        excluded, moving = goal
+        coupled = self._search.operands.cells
+        distance, changes = 0.0, {}
+        for cell in single_cells(moving & ~coupled):
+            axis = self._grid.owner(cell)
+            if (limits := excluded & axis.all) not in self._steps:
+                self._steps[limits] = self._step(axis.name, limits)
+            if not (step := self._steps[limits]):
+                return
+            distance += step[0]
+            changes[axis.name] = step[1]
+        unsolved = (moving | self._applicant & excluded) & coupled
+        stage = _HALF_SOLVED if unsolved else _SOLVED
+        heappush(self._heap, (count, distance, turn, stage, goal, changes))
+
+    def _step(self, name: str, excluded: int) -> tuple[float, float | str] | None:
+        mover, old = self._search.movers[name], self._values[name]
+        new = mover.nearest(old, excluded)
+        return None if new is None else (mover.distance(old, new), new)
+
+    def _move_operands(self, distance: float, turn: int, goal: Goal, changes: Changes) -> None:
+        operands, values = self._search.operands, self._values
+        excluded, moving = part = goal[0] & operands.cells, goal[1] & operands.cells
+        if moving and part not in self._moves:
+            names = [self._grid.owner(cell).name for cell in single_cells(moving)]
+            self._moves[part] = operands.move(names, values, excluded)
+        if moved := self._moves.get(part):
+            changes = changes | {name: new for name, new in moved[1].items() if new != values[name]}
+            heappush(self._heap, (len(changes), distance + moved[0], turn, _SOLVED, goal, changes))
+            return
+        # One more input may move, of a ratio that is off target or that others are moving.
+        helpers = 0
+        for ratio, behind in self._search.ratios.items():
+            if excluded & ratio and (self._applicant & excluded & ratio or moving & behind):
+                helpers |= behind
+        for cell in single_cells(self._applicant & helpers & ~moving):
+            self._add([goal[0]], goal[1] | cell)
+
+    def _held(self, changes: Changes) -> int | None:
+        """The changed applicant's cells, if the walk does not approve them after all."""
+        if not (self._blanks or self._search.ratios):
             return None
-        return changes | {name: value for name, value in moved.items() if value != values[name]}
-
-    def _with_another_operand(self, applicant: int, goal: Goal) -> list[Goal]:
-        """One more input may move, of a ratio that is off target or that others are moving."""
-        excluded, extra = goal
-        outside = applicant & excluded
-        moving = extra | {name for name in self._operands if outside & self._grid.axes[name].all}
-        helpers = {
-            name
-            for axis, ratio in self._grid.ratios.items()
-            if outside & axis.all or (excluded & axis.all and not moving.isdisjoint(ratio.operands))
-            for name in ratio.operands
-        }
-        return [
-            (excluded, extra | {name}) for name in sorted(helpers - moving) if name in self._movers
-        ]
-
-    def _with_blanks_filled(self, blanks: int) -> list[int]:
-        """Each box without the blanks that it asks about, so that no blank can hold it up."""
-        axes = [self._grid.owner(cell) for cell in single_cells(blanks)]
-        return [box | sum(axis.blank for axis in axes if box & axis.all) for box in self._boxes]
+        moved = self._grid.relocate(self._applicant, {**self._values, **changes}, changes)
+        return None if self._search.walker.ending(moved).decision == "approved" else moved
 
     def _ways_past_blanks(self, moved: int) -> list[int]:
         """Some value for a blank leads `moved` to another verdict: the ways to rule that out.
@@ -143,7 +156,7 @@ class Search:
         Either a blank on the way to that leaf is filled, or a given value leaves its box.
         """
         given = moved & ~self._grid.unknown
-        for box in self._regions.boxes:
+        for box in self._search.walker.regions.boxes:
             doubt = given & box.doubt
             reached = box.reachable and not given & box.excluded & ~box.doubt
             if reached and (doubt or box.verdict != "approved"):
