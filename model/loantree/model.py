@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Set
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -52,8 +53,8 @@ class Model:
         return f"<loantree.Model {self.version}: {self.n_leaves} leaves>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Copies, and models sent to other processes, are rebuilt from the content alone."""
-        return Model, (self.content, self.held_out)
+        """Copies go through the file format: pickling the content would change its version."""
+        return _copy, (self.to_json(),)
 
     def _repr_svg_(self) -> str:
         """A notebook shows this."""
@@ -91,10 +92,14 @@ class Model:
 
     def decide(self, applicant: Mapping[str, Any], known: Set[str] = frozenset()) -> Decision:
         """Raises InvalidApplicantError, which names each bad field."""
-        values = self.grid.with_ratios(self._reader(applicant, known))
+        return self.explain(self._reader(applicant, known))
+
+    def explain(self, inputs: Mapping[str, Value], *, suggest: bool = True) -> Decision:
+        """The decision on inputs as `read` gives them."""
+        values = self.grid.with_ratios(inputs)
         cells = self.grid.locate(values)
         found = self.walker.find(cells)
-        declined = found.decision == "declined"
+        declined = suggest and found.decision == "declined"
         return Decision(
             ModelName(self.version),
             found.decision,
@@ -145,14 +150,23 @@ class Model:
 
         return read_frame(self.grid, frame)
 
+    def check_own(self, decision: Decision) -> None:
+        if decision.model.version != self.version:
+            raise ModelError(
+                f"this decision was made by version {decision.model.version}, not {self.version}; "
+                "load the model that made it"
+            )
+
     def sentences(self, decision: Decision, thresholds: bool = True) -> list[str]:
         """One sentence for each reason."""
+        self.check_own(decision)
         return [
             wording.sentence(self, reason, thresholds=thresholds) for reason in decision.reasons
         ]
 
     def rule_text(self, decision: Decision) -> str:
         """The decision in sentences. For a decline they are ready for a denial letter."""
+        self.check_own(decision)
         return wording.rule_text(self, decision)
 
     def rules(self) -> list[Rule]:
@@ -198,6 +212,11 @@ class Model:
             raise PolicyError(f"the model has no column {name!r}{did_you_mean(name, self.columns)}")
         return Model(replace(self.content, policy=reworded(self.policy, policy)), self.held_out)
 
+    def is_rewording_of(self, other: "Model") -> bool:
+        with suppress(PolicyError):
+            return other.reworded(self.policy).content == self.content
+        return False
+
     def to_json(self) -> bytes:
         return model_file.encode(self.content, self.held_out)
 
@@ -241,6 +260,11 @@ class Model:
         terms = self.policy.counteroffer
         assert terms
         return Search(self.walker, [Mover(self.grid, terms.input, -1, lowest=terms.minimum)], 1)
+
+
+def _copy(data: bytes) -> Model:
+    document = model_file.decode(data, "the copy")
+    return Model(document.model, document.held_out)
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -16,6 +16,11 @@ from loantree_service.store.cases import REQUEST
 MAX_NAMED_FIELDS = 100
 MAX_LINE = 200
 
+_HINTS = {
+    rb"^\xef\xbb\xbf": "leave out the byte order mark",
+    rb"NaN|Infinity": "JSON has no NaN or Infinity",
+    rb"(?i)\\ud[89ab]..(?!\\ud[c-f])": "a string holds half of a character, such as a cut emoji",
+}
 # Control characters, lone surrogates, and the marks that reverse the text that follows them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -26,7 +31,7 @@ def parse(text: bytes, decoder: msgspec.json.Decoder[Any] = REQUEST) -> Any:
     except msgspec.ValidationError as error:
         raise InvalidRequestError({"body": str(error)[:300]}) from error
     except msgspec.DecodeError as error:
-        hint = "; JSON has no NaN or Infinity" if b"NaN" in text or b"Infinity" in text else ""
+        hint = next((f"; {hint}" for sign, hint in _HINTS.items() if re.search(sign, text)), "")
         raise MalformedError(f"the body is not valid JSON: {error}{hint}") from error
     except UnicodeDecodeError as error:
         raise MalformedError("the body is not valid JSON: it must be UTF-8") from error
@@ -101,7 +106,7 @@ class Moment(fields.Field[datetime]):
     def _deserialize(self, value: Any, attr: str | None, data: Any, **kwargs: Any) -> datetime:
         try:
             if isinstance(value, str) and len(value) == len("2027-01-31"):
-                day = msgspec.convert(value, date)
+                day = min(msgspec.convert(value, date), date.max - self._into_day)
                 return datetime(day.year, day.month, day.day, tzinfo=UTC) + self._into_day
             moment = msgspec.convert(value, datetime)
             if moment.tzinfo is not None:

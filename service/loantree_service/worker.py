@@ -36,6 +36,11 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         threading.Thread(target=self._serve_lane, name="express", daemon=True).start()
         super().run()
 
+    def is_parent_alive(self) -> bool:
+        """An orphan must stop taking decisions, or it would keep the port from a new server."""
+        self.alive: bool = self.alive and super().is_parent_alive()
+        return self.alive
+
     def handle(self, conn: Any) -> Any:
         if not conn.initialized:  # gthread would give a stalled client its thread for ever
             limit = struct.pack("ll", STALL_SECONDS, 0)

@@ -39,12 +39,12 @@ POLICY = Path("data/book.toml").absolute()
 SHEET_SHARE = 4
 """The workbook holds one in this many of the loans."""
 
-DETAILS = {
-    "recipient": {"name": "Ann Lee", "address": ["12 Sample Lane", "Anytown, OH 00000"]},
-    "credit_report": {
-        "agency": {"name": "Sample Bureau", "address": ["P.O. Box 1"], "phone": "555-0199"},
-        "score": None,
-    },
+RECIPIENT = {"name": "Ann Lee", "address": ["12 Sample Lane", "Anytown, OH 00000"]}
+REPORT = {
+    "agency": {"name": "Sample Bureau", "address": ["P.O. Box 1"], "phone": "555-0199"},
+    "score_range": [300, 850],
+    "score_date": "2026-12-28",
+    "key_factors": ["Balances are high"],
 }
 COMMANDS = """
 --help
@@ -151,12 +151,18 @@ def library(loans):
     return ((name, median_seconds(call)) for name, call in calls.items())
 
 
+def addressed(applicant):
+    score = applicant["credit_score"]
+    details = {"recipient": RECIPIENT, "credit_report": REPORT | {"score": score and int(score)}}
+    return json.dumps({"applicant": applicant, **details}).encode()
+
+
 def routes(loans):
     with Services(loans.settings) as services:
         services.registry.adopt(loans.model, "benchmark")
         services.registry.promote(loans.model.version, "benchmark")
         key = services.keys.create("admin")
-        services.decider.record_applicants(loans.model, loans.applicants[:1000], "benchmark")
+        services.decider.decide_batch(list(map(addressed, loans.applicants[:2000])), "benchmark")
         ids = {
             outcome: cycle(
                 c.id for c in services.records.search(Search(outcome=outcome), 500).cases
@@ -181,11 +187,11 @@ def routes(loans):
             "POST /v1/what-if": (applications.__next__,),
             **{f"GET {one}{part}": () for part in ("", "/rule", "/history", "/letters")},
             **{f"GET {one}/letter?format={form}": () for form in ("text", "html", "pdf")},
-            f"POST {one}/letters": (lambda: DETAILS,),
+            f"POST {one}/letters": (),
             f"POST {one}/reviews": (lambda: {"decision": "declined", "reasons": ["Unverified"]},),
             f"POST {one}/outcomes": (lambda: {"repaid": True}, "approved"),
             f"POST {one}/holds": (lambda: {"held": True},),
-            **{f"GET /v1/decisions{query}": () for query in ("", "?limit=1000")},
+            **{f"GET /v1/decisions{query}": () for query in ("", "?limit=1000", "?name=Ann+Lee")},
             **{f"GET /{path}": () for path in ("v1/rules", "v1/model", "metrics", "readyz")},
             **{f"GET /{path}": () for path in ("healthz", "openapi.json", "docs")},
         }

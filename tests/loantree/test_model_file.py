@@ -1,5 +1,6 @@
 import copy
 import json
+import pickle
 import subprocess
 import sys
 
@@ -50,3 +51,14 @@ def test_deciding_imports_neither_the_trainer_nor_the_web_stack(sample_model, tm
 
 def test_a_model_draws_itself_in_a_notebook(sample_model):
     assert sample_model._repr_svg_() == tree_svg(sample_model)
+
+
+def test_a_pickled_model_keeps_its_version_and_saves_a_file_that_opens(book_model, tmp_path):
+    again = pickle.loads(pickle.dumps(book_model))
+    again.save(tmp_path / "model.json")
+    assert again.version == loantree.load(tmp_path / "model.json").version == book_model.version
+
+
+def test_a_model_does_not_word_another_models_decision(sample_model, book_model):
+    with pytest.raises(loantree.ModelError, match="load the model that made it"):
+        book_model.rule_text(sample_model.decide({"income": 5.1, "years": 1}))

@@ -9,6 +9,8 @@ import pytest
 import loantree
 from loantree_service.app import create_app
 from loantree_service.decisions.auditing import replay
+from loantree_service.store.records import Search
+from loantree_service.store.verification import verify_chain
 from loantree_service.wiring import Services, Settings
 
 RELEASES = sorted(Path(__file__).parent.glob("format-*"))
@@ -23,6 +25,8 @@ def test_a_released_model_keeps_its_version_and_its_store_replays(folder, tmp_pa
         assert services.registry.live().model.content == model.content
         assert [fault for _, fault in replay(services.records, services.registry)] == [None] * 40
         (notified,) = services.records.scan(having="notice")
+        assert notified in services.records.search(Search(name="Ann Lee")).cases
+        assert verify_chain(services.database).faults == []
         headers = {"Authorization": f"Bearer {services.keys.create('admin')}"}
         client = create_app(services).test_client()
         letter = client.get(f"/v1/decisions/{notified.id}/letter?format=text", headers=headers)

@@ -9,6 +9,7 @@ import sys
 from contextlib import closing
 
 import pytest
+import requests
 from prometheus_client.parser import text_string_to_metric_families
 
 from loantree_service.store.backup import back_up
@@ -125,6 +126,22 @@ def test_a_graceful_stop_finishes_the_request_in_progress(served):
         connection.send(body[9:])
         assert json.load(connection.getresponse())["decision"] == "declined"
     assert server.process.wait(60) == 0
+
+
+def test_workers_whose_master_is_killed_stop_taking_decisions(served):
+    server, key = served
+    with session(key) as client:
+
+        def refused():
+            try:
+                client.post(f"{server.url}/v1/decisions", json={"applicant": APPROVED}, timeout=9)
+            except requests.RequestException:
+                return True
+
+        assert not refused()
+        server.process.kill()
+        server.process.wait()
+        wait_until(refused, "the orphans to stop", seconds=20)  # their grace is 25
 
 
 def test_a_chunked_body_is_read_whole_or_refused_as_too_large(served):

@@ -8,6 +8,7 @@ from loantree.column import Value
 from loantree.decision import Decision, Reason
 from loantree.inputs import Feature
 from loantree.policy.sections import Knockout
+from loantree.screening.shields import is_shielded
 
 if TYPE_CHECKING:
     from loantree.model import Model
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 _REFERRALS = {
     "unseen_category": "it holds a value that the model has not seen",
     "out_of_range": "it holds a number far outside the range that the model has seen",
-    "missing": "the model needs a usable value that the applicant cannot supply",
+    "missing": "the model has no usable value, and asking the applicant would not give one",
     "grey_band": "it is close to the cutoff",
 }
 
@@ -23,7 +24,8 @@ _REFERRALS = {
 def sentence(model: "Model", reason: Reason, *, thresholds: bool) -> str:
     """The lender's wording and, with `thresholds`, the applicant's value against the limit."""
     feature, text = model.features[reason.feature], reason.text.rstrip(".")
-    if not thresholds or (reason.side in ("code", "blank") and not reason.knockout):
+    named = reason.side in ("code", "blank") and not reason.knockout
+    if not thresholds or named or _shielded(reason.value):
         return f"{text}."
     value, limit = reason.value, reason.limit
     if limit is None or not isinstance(value, float):
@@ -39,7 +41,7 @@ def _against(reason: Reason, rules: Sequence[Knockout]) -> str:
     fails = "<" if reason.side == "low" else ">="
     if reason.knockout:
         fails = next(r.comparison[0] for r in rules if r.name == reason.text and r.comparison)
-    return {"<": "below", "<=": "not above", ">": "above", ">=": "not below"}[fails]
+    return {"<": "below", "<=": "and must be above", ">": "above", ">=": "and must be below"}[fails]
 
 
 def _rounded(ratio: float, limit: float) -> float:
@@ -71,9 +73,14 @@ def change_text(
         feature = features[name]
         label = _mid_sentence(feature.label) if parts else feature.label
         old = values[name]
-        instead = "" if old is None else f" instead of {feature.show_given(old)}"
+        instead = "" if old is None or _shielded(old) else f" instead of {feature.show_given(old)}"
         parts.append(f"{label} of {feature.show(new)}{instead}")
     return ", and ".join(parts)
+
+
+def _shielded(value: Value) -> bool:
+    """Such a category only follows another, so it is never quoted as what counted."""
+    return isinstance(value, str) and is_shielded(value)
 
 
 @lru_cache(maxsize=1024)

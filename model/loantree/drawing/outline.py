@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from loantree.deciding.regions import Box, Fork
 from loantree.decision import Decision, Step, Verdict
 from loantree.drawing.words import gate_words, side_words
-from loantree.errors import ModelError
 from loantree.model import Model
 from loantree.tree import Node
 
@@ -29,11 +28,8 @@ class Row:
 
 
 def outline(model: Model, decision: Decision | None) -> list[Row]:
-    if decision and decision.model.version != model.version:
-        raise ModelError(
-            f"this decision was made by version {decision.model.version}, so it cannot be drawn "
-            f"on version {model.version}; load the model that made it"
-        )
+    if decision:
+        model.check_own(decision)
     root, gates = model.regions.root, model.regions.gates
     fired = {reason.text for reason in decision.reasons if reason.knockout} if decision else set()
     end = f"This applicant: {decision.decision}" if decision else ""

@@ -60,7 +60,7 @@ class Express:
         return Ticket(submission, request_id, key.id, started)
 
     def answer(self, tickets: Sequence[Ticket]) -> list[bytes | None]:
-        """Each response, after one commit of them all; None where an idempotency key was taken."""
+        """Each response, after one commit of them all; None for one that was not recorded."""
         date = formatdate(usegmt=True)
         try:
             self._services.recorder.record_together([ticket.submission for ticket in tickets])
@@ -70,7 +70,7 @@ class Express:
             body = msgspec.json.encode(problems.unavailable(error))
             lines = f"Date: {date}\r\nContent-Type: {problems.MEDIA_TYPE}\r\nRetry-After: 1"
             return [self._respond(ticket, 503, lines, body) for ticket in tickets]
-        return [None if one.submission.earlier else self._created(one, date) for one in tickets]
+        return [self._created(one, date) if one.submission.recorded else None for one in tickets]
 
     def _created(self, ticket: Ticket, date: str) -> bytes:
         (row,) = ticket.submission.rows

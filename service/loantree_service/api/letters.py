@@ -65,6 +65,7 @@ class IssuedNotices(msgspec.Struct):
     ANY_KEY,
     body=DetailsSchema(),
     optional_body=True,
+    idempotent=True,
     answers={200: IssuedNotices, 201: IssuedNotices},
     problems=(409,),
 )
@@ -75,7 +76,7 @@ def issue_letters(call: Call, id: str) -> Response:
     nothing new is issued. A letter that lacks a required part is refused with 422 and the list.
     An approval, a referral still to be reviewed and a superseded decision give 409.
     """
-    notices, new = call.services.notices.issue(id, call.body(), call.by)
+    notices, new = call.services.notices.issue(id, call.body(), call.by, call.token())
     return json_response(_listed(id, notices), 201 if new else 200)
 
 

@@ -52,6 +52,7 @@ class RuleText(msgspec.Struct):
     rule: str
     path: list[Step]
     text: str
+    superseded_by: str | None
 
 
 @route(blueprint, "GET", "/v1/decisions", ANY_KEY, query=PageSchema(), answers={200: SearchPage})
@@ -77,8 +78,9 @@ def rule(call: Call, id: str) -> Response:
     case = call.services.records.get(id)
     given = case.decision
     text = reviewing.final_rule_text(case, call.services.registry.get(case.version))
+    walk = given.explanation, given.path
     return json_response(
-        RuleText(case.id, given.model, case.final_outcome, given.explanation, given.path, text)
+        RuleText(case.id, given.model, case.final_outcome, *walk, text, case.superseded_by)
     )
 
 

@@ -4,10 +4,12 @@ A module is imported only when its command runs, so `serve` never loads the trai
 never loads the web stack.
 """
 
+import ast
 import atexit
 import gc
 import importlib
 import pkgutil
+from importlib import resources
 from typing import Any
 
 import click
@@ -26,6 +28,11 @@ class Commands(click.Group):
         command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
         return command
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Read from the source, since importing every command takes a second."""
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, _purpose(name)) for name in self.list_commands(ctx)])
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -33,6 +40,12 @@ class Commands(click.Group):
             raise  # click ends quietly when the reader has gone
         except (LoantreeError, OSError) as error:
             raise click.ClickException(str(error)) from error
+
+
+def _purpose(name: str) -> str:
+    module = ast.parse((resources.files(__name__) / f"{name}.py").read_bytes())
+    functions = {one.name: one for one in module.body if isinstance(one, ast.FunctionDef)}
+    return (ast.get_docstring(functions["command"]) or "").partition("\n")[0]
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -4,13 +4,14 @@ import re
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
-from loantree.reading.cells import text_of
 from loantree.reading.names import tidy_names
 from loantree.reading.numbers import Mark, spell
-from loantree.tables.opening import read_batches, read_table
-from loantree_service.cli._options import FILE, writing_to
+from loantree.tables.opening import read_batches
+from loantree_service.cli._options import FILE, note, writing_to
 from loantree_service.cli._search import out_option, search_from, search_options
+from loantree_service.cli._sheets import read_sheet, reference_option, sheet_option
 from loantree_service.cli._store import open_services, operator
 from loantree_service.decisions import outcomes
 
@@ -22,21 +23,30 @@ def command() -> None:
 
 @command.command("import")
 @click.argument("file", type=FILE)
-def import_file(file: Path) -> None:
+@reference_option
+@sheet_option
+@click.option("--bad", multiple=True, help="A word for a bad loan that the policy does not list.")
+def import_file(file: Path, reference: str | None, sheet: str | None, bad: tuple[str, ...]) -> None:
     """Record which approved loans were repaid.
 
-    FILE has a column `id` or `reference`, and a column `repaid` of 1 or 0, true or false, or yes
-    or no. One bad row stops them all. Importing a file twice changes nothing.
+    FILE has a column `decision_id` or `reference`. It also has `repaid`, of 1 or 0 or yes or no,
+    or else the training file's outcome column. One bad row stops them all. Importing a file twice
+    changes nothing.
 
     \b
     Example:
       loantree outcomes import closed-loans.csv
     """
-    table = read_table(file)
-    columns = {str(name).lower(): text_of(cells).to_pylist() for name, cells in table.frame.items()}
-    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    news = outcomes.import_rows(open_services().records, rows, operator(), table.where)
-    click.echo(f"Outcomes recorded: {news:,}. Known already: {len(rows) - news:,}.", err=True)
+    services = open_services()
+    version = services.registry.live_version()
+    outcome = services.registry.get(version).policy.outcome if version else None
+    outcome = outcome and replace(outcome, bad=(*outcome.bad, *bad))
+    rows = read_sheet(file, sheet)
+    new, known, running = outcomes.import_sheet(
+        services.records, rows, outcome, operator(), reference
+    )
+    waiting = f" Not ended yet: {running:,}." * bool(running)
+    note(f"Outcomes recorded: {new:,}. Known already: {known:,}.{waiting}")
 
 
 @command.command()

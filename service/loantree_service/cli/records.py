@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from loantree_service.cli._options import writing_to
+from loantree_service.cli._options import OUTPUT, writing_to
 from loantree_service.cli._search import out_option, search_from, search_options
 from loantree_service.cli._store import echo_table, open_services, operator
 from loantree_service.decisions.documents import history
@@ -34,13 +34,14 @@ def search(limit: int, **filters: str | None) -> None:
             case.id,
             f"{case.decided_at:%Y-%m-%d %H:%M}",
             case.reference or "",
+            "; ".join(case.names),
             case.version,
             case.outcome,
-            case.final_outcome,
+            "superseded" if case.superseded_by else case.final_outcome,
         )
         for case in page.cases
     )
-    echo_table(["id", "decided (UTC)", "reference", "model", "decision", "final"], rows)
+    echo_table(["id", "decided (UTC)", "reference", "name", "model", "decision", "final"], rows)
     if page.next_cursor:
         click.echo("There are more: narrow the search, or use `records export`.", err=True)
 
@@ -56,6 +57,24 @@ def show(decision_id: str) -> None:
     """
     document = history(open_services().records.get(decision_id))
     click.echo(msgspec.json.format(msgspec.json.encode(document)))
+
+
+@command.command("file")
+@click.argument("decision_id")
+@click.option("--out", type=OUTPUT, required=True, help="The zip to write.")
+def case_file(decision_id: str, out: Path) -> None:
+    """Pack one decision for an examiner: a summary, the record, its model and its notices.
+
+    \b
+    Example:
+      loantree records file 01a3c9e2-5b1f-7042-9c3d-52e0a1b7f4d8 --out case.zip
+    """
+    from loantree_service.decisions.dossier import dossier  # the others need nothing of letters
+
+    services = open_services()
+    case = services.records.get(decision_id)
+    with writing_to(out) as stream:
+        stream.write(dossier(case, services.registry.get(case.version)))
 
 
 @command.command()

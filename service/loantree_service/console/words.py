@@ -13,7 +13,7 @@ LETTERS = {"denial": "Denial", "counteroffer": "Counteroffer", "incomplete": "Re
 REFERRALS = {
     "unseen_category": "A value that the model has not seen",
     "out_of_range": "A number far outside the training range",
-    "missing": "Missing details that the applicant cannot supply",
+    "missing": "No usable value, and none to ask the applicant for",
     "grey_band": "Close to the cutoff",
 }
 

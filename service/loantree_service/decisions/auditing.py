@@ -5,11 +5,17 @@ from typing import NamedTuple
 
 import msgspec
 
+from loantree.decision import Decision
 from loantree.errors import LoantreeError
+from loantree.model import Model
 from loantree_service.errors import UnavailableError
 from loantree_service.store.cases import Case
 from loantree_service.store.records import Records
 from loantree_service.store.registry import Registry
+
+_EXACT = [
+    one for one in Decision.__struct_fields__ if one not in ("would_approve_if", "counteroffer")
+]
 
 
 class Replay(NamedTuple):
@@ -19,20 +25,28 @@ class Replay(NamedTuple):
 
 def replay(records: Records, registry: Registry) -> Iterator[Replay]:
     """Decide each recorded request again, with the model version that first did."""
-    for case in records.scan():
-        try:
-            yield Replay(case.id, _difference(case, registry))
-        except UnavailableError:
-            raise
-        except (LoantreeError, msgspec.DecodeError, LookupError, TypeError) as error:
-            # The error's own text could quote the applicant.
-            yield Replay(case.id, f"cannot be replayed ({type(error).__name__})")
+    return (Replay(case.id, fault_in(case, registry)) for case in records.scan())
 
 
-def _difference(case: Case, registry: Registry) -> str | None:
-    applicant = case.application["applicant"]
-    again = registry.get(case.version).decide(applicant, frozenset(applicant)).to_dict()
-    given = msgspec.json.decode(case.answer)
-    # A field that a later release adds to answers is no fault in an earlier one.
-    changed = [name for name, value in again.items() if given.get(name, value) != value]
+def fault_in(case: Case, registry: Registry) -> str | None:
+    try:
+        changed = _differences(case, registry.get(case.version))
+    except UnavailableError:
+        raise
+    except (LoantreeError, msgspec.DecodeError, LookupError, TypeError) as error:
+        return f"cannot be replayed ({type(error).__name__})"  # its text could quote the applicant
     return f"differs on replay in {', '.join(changed)}" if changed else None
+
+
+def _differences(case: Case, model: Model) -> list[str]:
+    """What was suggested must be approved, but a later release may find something shorter."""
+    applicant, given = case.application["applicant"], case.decision
+    values = model.read(applicant, applicant.keys())
+    again = model.explain(values, suggest=False)
+    changed = [name for name in _EXACT if getattr(given, name) != getattr(again, name)]
+    if any(model.verdict(values | one.changes) != "approved" for one in given.would_approve_if):
+        changed.append("would_approve_if")
+    offer = given.counteroffer
+    if offer and model.verdict(values | {offer.feature: offer.amount}) != "approved":
+        changed.append("counteroffer")
+    return changed

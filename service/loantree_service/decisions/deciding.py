@@ -1,18 +1,17 @@
 """Deciding applications. No answer leaves here before its record is on disk."""
 
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from hashlib import sha256
 from itertools import islice
 from typing import Any, NamedTuple
 
 import msgspec
 
 from loantree.decision import Decision
-from loantree.errors import LoantreeError
 from loantree.model import Model
 from loantree_service.decisions.applications import load_application
+from loantree_service.decisions.fingerprints import fingerprint
 from loantree_service.errors import (
     ConflictError,
     InvalidRequestError,
@@ -20,23 +19,17 @@ from loantree_service.errors import (
     MalformedError,
     NotFoundError,
 )
-from loantree_service.store import clock
-from loantree_service.store.recorder import Claim, Record, Recorder, Submission
+from loantree_service.store import clock, people
+from loantree_service.store.cases import Case
+from loantree_service.store.recorder import Claim, Draft, Record, Recorder, Submission
 from loantree_service.store.records import Records
 from loantree_service.store.registry import Live, Registry
-from loantree_service.validation import parse
 
 MAX_BATCH = 10_000
 MAX_APPLICATION_BYTES = 256 * 1024
 _LARGE_BATCH = 100
 
 _encode = msgspec.json.Encoder().encode
-_encode_sorted = msgspec.json.Encoder(order="sorted").encode
-_WHOLE_NUMBERS = msgspec.json.Decoder(  # 1.0 is the same value as 1
-    float_hook=lambda text: (
-        int(number) if (number := float(text)) % 1 == 0 and abs(number) < 2**53 else number
-    )
-)
 
 
 class Refusal(NamedTuple):
@@ -63,37 +56,36 @@ class Decider:
 
     def what_if(self, request: bytes) -> Decision:
         """The live model's answer, with nothing recorded."""
-        decision: Decision = load_application(self._registry.live(), request)["applicant"]
+        application = load_application(self._registry.live(), request)
+        self._replaced(application)
+        decision: Decision = application["applicant"]
         return decision
 
     def decide(self, request: bytes, by: str, token: str | None = None) -> tuple[Record, bool]:
         """The recorded decision, and whether it is the replay of an earlier one."""
         try:
-            submission = self.draft(request, by, token)
+            submission = self._recorded(lambda: self.draft(request, by, token))
         except InvalidRequestError:
             # A retry is owed its first answer even if a newer model would refuse the request.
             earlier = self._recorder.claimed(by, token) if token else None
             if earlier is None:
                 raise
         else:
-            self._recorder.record_together([submission])
             if (earlier := submission.earlier) is None:
                 return submission.rows[0], False
-        (first,) = self._replay(earlier, _fingerprint(b"one", [request]))
+        (first,) = self._replay(earlier, fingerprint(b"one", [request]))
         assert isinstance(first, Record)
         return first, True
 
     def draft(self, request: bytes, by: str, token: str | None) -> Submission:
         """The decision, ready to record. Nobody may see it until it is."""
         now = clock.now()
-        at = clock.stamp(now)
-        row, earlier_id = self._draft(
-            self._registry.live(), request, clock.new_ids(now, 1)[0], at, by
-        )
+        at, (new_id,) = clock.stamp(now), clock.new_ids(now, 1)
+        draft = self._draft(self._registry.live(), request, new_id, at, by)
         claim = None
         if token:
-            claim = Claim(by, token, at, _fingerprint(b"one", [request]), _encode([row.id]))
-        return Submission([row], claim, {row.id: earlier_id} if earlier_id else {})
+            claim = Claim(by, token, at, fingerprint(b"one", [request]), _encode([new_id]))
+        return Submission([draft], claim)
 
     def decide_batch(self, requests: Sequence[bytes], by: str, token: str | None = None) -> Answers:
         """A decision or a refusal for each request, by one model version and in one commit."""
@@ -123,47 +115,61 @@ class Decider:
     def _decide_each(
         self, live: Live, requests: Sequence[bytes], by: str, token: str | None
     ) -> Answers:
-        now = clock.now()
-        at = clock.stamp(now)
-        items: list[Record | Refusal] = []
-        supersedes = {}
-        for request, new_id in zip(requests, clock.new_ids(now, len(requests)), strict=True):
-            try:
-                row, earlier_id = self._draft(live, request, new_id, at, by)
-            except InvalidRequestError as error:
-                items.append(Refusal(error.fields))
-            except MalformedError as error:
-                items.append(Refusal({"body": str(error)}))
-            else:
-                items.append(row)
-                if earlier_id:
-                    supersedes[new_id] = earlier_id
-        claim = None
-        if token:
-            results = [item.fields if isinstance(item, Refusal) else item.id for item in items]
-            claim = Claim(by, token, at, _fingerprint(b"batch", requests), _encode(results))
-        rows = [item for item in items if isinstance(item, Record)]
-        submission = Submission(rows, claim, supersedes)
-        self._recorder.record_together([submission])
-        if submission.earlier and claim:
-            return Answers(self._replay(submission.earlier, claim.fingerprint), replayed=True)
-        return Answers(items)
+        items: list[Draft | Refusal] = []
 
-    def _draft(
-        self, live: Live, request: bytes, new_id: str, at: str, by: str
-    ) -> tuple[Record, str | None]:
-        """The row to record, and the id of the decision that it supersedes."""
+        def draft_all() -> Submission:
+            now = clock.now()
+            at, claim = clock.stamp(now), None
+            items[:] = self._drafts(
+                live, zip(requests, clock.new_ids(now, len(requests)), strict=True), at, by
+            )
+            if token:
+                results = [one.fields if isinstance(one, Refusal) else one.row.id for one in items]
+                claim = Claim(by, token, at, fingerprint(b"batch", requests), _encode(results))
+            return Submission([one for one in items if isinstance(one, Draft)], claim)
+
+        submission = self._recorded(draft_all)
+        if submission.earlier and submission.claim:
+            first = self._replay(submission.earlier, submission.claim.fingerprint)
+            return Answers(first, replayed=True)
+        return Answers([one.row if isinstance(one, Draft) else one for one in items])
+
+    def _recorded(self, draft: Callable[[], Submission]) -> Submission:
+        """One that loses a race to supersede is drafted again, and is then refused as usual."""
+        while True:
+            submission = draft()
+            self._recorder.record_together([submission])
+            if submission.recorded or submission.earlier:
+                return submission
+
+    def _drafts(
+        self, live: Live, requests: Iterable[tuple[bytes, str]], at: str, by: str
+    ) -> Iterator[Draft | Refusal]:
+        replaced = set()
+        for request, new_id in requests:
+            try:
+                draft = self._draft(live, request, new_id, at, by)
+            except InvalidRequestError as error:
+                yield Refusal(error.fields)
+            except MalformedError as error:
+                yield Refusal({"body": str(error)})
+            else:
+                twice = draft.supersedes and draft.supersedes in replaced
+                replaced.add(draft.supersedes)
+                yield Refusal({"supersedes": "An earlier item replaces it."}) if twice else draft
+
+    def _draft(self, live: Live, request: bytes, new_id: str, at: str, by: str) -> Draft:
         if len(request) > MAX_APPLICATION_BYTES:
             raise InvalidRequestError({"body": f"Must be at most {MAX_APPLICATION_BYTES} bytes."})
         application = load_application(live, request)
-        if earlier_id := application.get("supersedes"):
-            self._check_replaceable(earlier_id)
         decision: Decision = application["applicant"]
-        completed_at = application.get("completed_at")
+        started, earlier = application.get("completed_at"), self._replaced(application)
+        if earlier and earlier.is_open and earlier.final_outcome != "incomplete":
+            started = started or earlier.started_at  # sending it again does not stop the clock
         row = Record(
             new_id,
             at,
-            clock.stamp(completed_at) if completed_at else at,
+            clock.stamp(started) if started else at,
             by,
             application.get("reference"),
             decision.model.version,
@@ -173,19 +179,23 @@ class Decider:
             request,
             f'{{"id":"{new_id}","decided_at":"{at}",'.encode() + _encode(decision)[1:],
         )
-        return row, earlier_id
+        return Draft(row, earlier.id if earlier else None, people.entries(new_id, application))
 
-    def _check_replaceable(self, earlier_id: str) -> None:
+    def _replaced(self, application: Mapping[str, Any]) -> Case | None:
+        """The decision that an application supersedes, which must still stand."""
+        if not (earlier_id := application.get("supersedes")):
+            return None
         try:
-            later = self._records.get(earlier_id).latest("superseded")
+            earlier = self._records.get(earlier_id)
         except NotFoundError as error:
             raise InvalidRequestError({"supersedes": str(error)}) from None
-        if later:
-            fault = f"Decision {later.read(dict)['id']} has replaced that one; name it instead."
+        if later := earlier.superseded_by:
+            fault = f"Decision {later} has replaced that one; name it instead."
             raise InvalidRequestError({"supersedes": fault})
+        return earlier
 
-    def _replay(self, earlier: Claim, fingerprint: bytes) -> list[Record | Refusal]:
-        if earlier.fingerprint != fingerprint:
+    def _replay(self, earlier: Claim, asked: bytes) -> list[Record | Refusal]:
+        if earlier.fingerprint != asked:
             raise KeyReusedError
         results = msgspec.json.decode(earlier.results, type=list[str | dict[str, str]])
         rows = self._recorder.recorded([one for one in results if isinstance(one, str)])
@@ -197,15 +207,3 @@ def _application(row: Mapping[str, Any], columns: frozenset[str]) -> dict[str, A
     if row.get("reference") in (None, ""):
         return {"applicant": applicant}
     return {"applicant": applicant, "reference": str(row["reference"])}
-
-
-def _fingerprint(route: bytes, requests: Sequence[bytes]) -> bytes:
-    """The same for the same JSON values, however they are spaced or their keys ordered."""
-    return sha256(b"\0".join([route, *map(_canonical, requests)])).digest()
-
-
-def _canonical(request: bytes) -> bytes:
-    try:
-        return _encode_sorted(parse(request, _WHOLE_NUMBERS))
-    except (LoantreeError, RecursionError):
-        return request

@@ -25,6 +25,7 @@ class Summary(Struct):
     explanation: str
     open: bool
     held: bool
+    superseded_by: str | None
 
 
 class Happening(Struct):
@@ -43,6 +44,13 @@ class History(Summary):
     events: list[Happening]
 
 
+class _Explained(Struct):
+    explanation: str
+
+
+_EXPLAINED = msgspec.json.Decoder(_Explained)
+
+
 def summary(case: Case) -> Summary:
     return Summary(
         case.id,
@@ -51,9 +59,10 @@ def summary(case: Case) -> Summary:
         ModelName(case.version),
         case.outcome,
         case.final_outcome,
-        msgspec.json.decode(case.answer)["explanation"],
+        _EXPLAINED.decode(case.answer).explanation,
         case.is_open,
         case.held,
+        case.superseded_by,
     )
 
 

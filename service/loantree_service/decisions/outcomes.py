@@ -1,13 +1,17 @@
 """Whether approved loans were repaid: taken in singly or from a file, and given back as rows."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from marshmallow import Schema
 
 from loantree.errors import DataError, LoantreeError
 from loantree.model import Model
-from loantree_service.errors import ConflictError, NotFoundError
+from loantree.policy.sections import Outcome
+from loantree.reading.names import name_key
+from loantree.reading.values import BLANKS, fold, level_of
+from loantree_service.decisions.sheets import Sheet
+from loantree_service.errors import ConflictError
 from loantree_service.store.cases import Case, Repayment
 from loantree_service.store.records import Records, Search
 from loantree_service.validation import Flag
@@ -15,7 +19,7 @@ from loantree_service.validation import Flag
 _PAIRS = [("1", "0"), ("true", "false"), ("yes", "no"), ("y", "n"), ("good", "bad")]
 _MEANS_REPAID = {word: word == pair[0] for pair in _PAIRS for word in pair}
 _OPPOSITE = {word: other for pair in _PAIRS for word, other in (pair, pair[::-1])}
-_A_COMMIT = 200
+_A_COMMIT = 1000
 
 
 class OutcomeSchema(Schema):
@@ -25,67 +29,104 @@ class OutcomeSchema(Schema):
 def report(
     records: Records, decision_id: str, repaid: bool, by: str, token: str | None = None
 ) -> Case:
-    case = _lent(records.get(decision_id))
+    case = records.get(decision_id)
+    if not (token and case.first_use(by, token)):  # a retry is answered whatever has followed
+        _lent(case)
     return records.append(case.id, "outcome", Repayment(repaid), by, token=token)
 
 
-def import_rows(
-    records: Records, rows: Iterable[Mapping[str, str]], by: str, where: Callable[[int], str]
-) -> int:
-    """Record each row's `repaid` against its `id` or `reference`, and count those that were news.
+class Imported(NamedTuple):
+    """Counts of rows: those that were news, those known already, and loans still running."""
 
-    One bad row stops them all. Importing a file again changes nothing. `where` names a row.
+    new: int
+    known: int
+    running: int
+
+
+def import_sheet(
+    records: Records,
+    sheet: Sheet,
+    outcome: Outcome | None,
+    by: str,
+    reference: str | None = None,
+) -> Imported:
+    """Record the file's `repaid`, or else its column of the training file's `outcome`.
+
+    One bad row stops them all. Importing a file again changes nothing.
     """
+    cells, meanings = _outcome_column(sheet, outcome)
+    words = {cell: fold(level_of(cell)) for cell in set(cells)}
+    faults: dict[int, object] = {}
+    ended: dict[int, bool] = {}
+    for row, cell in enumerate(cells):
+        if words[cell] not in meanings:
+            faults[row] = f"{cell[:40]!r} is not 1 or 0, yes or no, or an outcome of the policy"
+        elif (repaid := meanings[words[cell]]) is not None:
+            ended[row] = repaid
     stated: dict[str, bool] = {}
-    news, faults = [], []
-    for position, row in enumerate(rows):
+    news = []
+    for row, cases in sheet.cases(records, list(ended), reference):
         try:
-            case, repaid = _loan(records, row), _repaid(row)
+            case, repaid = _loan(cases), ended[row]
             if case.id not in stated and case.repaid != repaid:
                 news.append((case.id, Repayment(repaid)))
             if stated.setdefault(case.id, repaid) != repaid:
                 raise DataError("an earlier row says the opposite of this loan")
-        except (DataError, NotFoundError, ConflictError) as error:
-            faults.append((position, error))
+        except (DataError, ConflictError) as error:
+            faults[row] = error
     if faults:
-        listed = "\n".join(f"{where(position)}: {error}" for position, error in faults[:20])
-        raise DataError(f"nothing was imported; bad rows: {len(faults)}\n{listed}")
+        raise DataError(f"nothing was imported; bad rows: {len(faults)}\n{sheet.listing(faults)}")
     for start in range(0, len(news), _A_COMMIT):
         records.append_each("outcome", news[start : start + _A_COMMIT], by)
-    return len(news)
+    return Imported(len(news), len(ended) - len(news), len(cells) - len(ended))
+
+
+def _outcome_column(
+    sheet: Sheet, outcome: Outcome | None
+) -> tuple[Sequence[str], dict[str, bool | None]]:
+    """The cells, and whether each word means repaid; None is for a loan that has not ended."""
+    own: dict[str, bool | None] = dict.fromkeys(BLANKS)
+    if outcome and outcome.repaid:
+        for labels, meaning in (
+            (outcome.repaid, True),
+            (outcome.bad, False),
+            (outcome.ignore, None),
+        ):
+            own |= dict.fromkeys((fold(level_of(label)) for label in labels), meaning)
+        column = name_key(outcome.column)
+        if "repaid" not in sheet.columns and column in sheet.columns:
+            opposite = _OPPOSITE.get(fold(level_of(outcome.repaid[0])))
+            return sheet.columns[column], ({opposite: False} if opposite else {}) | own
+    if "repaid" not in sheet.columns:
+        either = f" or {outcome.column!r}" if outcome and outcome.repaid else ""
+        raise DataError(f"the file needs a column 'repaid'{either}")
+    return sheet.columns["repaid"], own | _MEANS_REPAID
 
 
 def _lent(case: Case) -> Case:
+    if later := case.superseded_by:
+        raise ConflictError(f"decision {later} replaced {case.id}; give the outcome to that")
     if case.final_outcome != "approved":
+        accepted = "send the accepted counteroffer with `supersedes`, or " * bool(
+            case.decision.counteroffer
+        )
         raise ConflictError(
             f"decision {case.id} is {case.final_outcome}, so there is no loan; "
-            "if one was made, record the approval as a review first"
+            f"if one was made, first {accepted}record the approval as a review"
         )
     return case
 
 
-def _loan(records: Records, row: Mapping[str, str]) -> Case:
-    if decision_id := (row.get("id") or "").strip():
-        return _lent(records.get(decision_id))
-    reference = row.get("reference")
-    if not reference or not reference.isprintable():
-        raise DataError("needs an id or a reference")
-    loans = [
-        case
-        for case in records.search(Search(reference=reference), limit=1000).cases
-        if case.final_outcome == "approved" and not case.latest("superseded")
-    ]
-    if len(loans) != 1:
-        hint = "; give the decision's id" if loans else ""
-        raise DataError(f"{len(loans)} approvals have the reference {reference!r}{hint}")
-    return loans[0]
-
-
-def _repaid(row: Mapping[str, str]) -> bool:
-    repaid = _MEANS_REPAID.get((row.get("repaid") or "").strip().lower())
-    if repaid is None:
-        raise DataError("needs a column `repaid` that holds 1 or 0, true or false, or yes or no")
-    return repaid
+def _loan(cases: list[Case] | DataError) -> Case:
+    if isinstance(cases, DataError):
+        raise cases
+    loans = [case for case in cases if case.final_outcome == "approved"]
+    if len(loans) > 1:
+        raise DataError(
+            f"{len(loans)} approvals have the reference {cases[0].reference!r}; "
+            "give the decision's id"
+        )
+    return _lent((loans or cases)[0])
 
 
 class Labels(NamedTuple):

@@ -1,8 +1,11 @@
 """What people add to a decision: a review, or a hold. The original always stays."""
 
-from marshmallow import Schema, fields, validate
+from typing import Any
+
+from marshmallow import Schema, ValidationError, fields, validate, validates_schema
 
 from loantree.model import Model
+from loantree_service.decisions.grounds import objection_to
 from loantree_service.errors import ConflictError
 from loantree_service.store.cases import Case, Review
 from loantree_service.store.records import Records
@@ -21,6 +24,12 @@ class ReviewSchema(Schema):
     )
     note = note("For the file only: the applicant never sees it.")
 
+    @validates_schema
+    def declines_on_lawful_grounds(self, review: dict[str, Any], **_: Any) -> None:
+        found = enumerate(map(objection_to, review["reasons"]))
+        if review["decision"] == "declined" and (faults := {at: [why] for at, why in found if why}):
+            raise ValidationError({"reasons": faults})
+
 
 class HoldSchema(Schema):
     """Loads as the fields of `Hold`."""
@@ -34,8 +43,8 @@ def review(
 ) -> Case:
     """Resolve a referral or override a decision. The latest review is the final decision."""
     case = records.get(decision_id)
-    if later := case.latest("superseded"):
-        raise ConflictError(f"decision {later.read(dict)['id']} replaced this one; review that")
+    if later := case.superseded_by:
+        raise ConflictError(f"decision {later} replaced this one; review that")
     return records.append(case.id, "review", verdict, by, seen=case, token=token)
 
 
@@ -47,5 +56,5 @@ def final_rule_text(case: Case, model: Model) -> str:
     if verdict.decision == "approved":
         return "The application was approved on review."
     # The tree has reasons only for its own decline and for the grey band, where both are cited.
-    sentences = verdict.after(model.sentences(case.decision))
+    sentences = verdict.after(case.standing, model.sentences(case.standing))
     return " ".join(["The application was declined on review.", *sentences])

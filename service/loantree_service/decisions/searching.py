@@ -10,6 +10,7 @@ class SearchSchema(Schema):
     """Loads as the fields of `Search`."""
 
     reference = line("Exactly as it was sent.")
+    name = line("The first and last name of anyone to whom a letter is addressed.")
     outcome = fields.String(
         validate=validate.OneOf(OUTCOMES),
         metadata={"description": "The model's own decision, before any review."},

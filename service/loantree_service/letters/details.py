@@ -87,6 +87,7 @@ class PersonSchema(Schema):
 class DetailsSchema(PersonSchema):
     co_applicants = fields.List(
         fields.Nested(PersonSchema),
+        allow_none=True,
         validate=validate.Length(max=MAX_CO_APPLICANTS),
         metadata={"description": "Each gets a letter of their own, with only their own score."},
     )

@@ -45,6 +45,7 @@ class Facts:
             "lender": self.lender,
             "recipient": self.recipient,
             "agency": self._agency(),
+            "joint": len(subject.people) > 1,
             "signer": lender.signer,
             "reference": subject.reference,
             "date": spelled(today),
@@ -129,11 +130,14 @@ class Facts:
             for key in ("score", "score_range", "score_date", "key_factors")
         )
         low, high = report.get("score_range") or (span, span)
+        made = date.fromisoformat(str(day)) if "score_date" in report else None
+        if made and made > self._today + timedelta(1):  # the bureau's day may be ahead of ours
+            self.missing[f"{field}.score_date"] = "It is in the future."
         return {
             "value": value,
             "low": low,
             "high": high,
-            "date": spelled(date.fromisoformat(str(day))) if "score_date" in report else day,
+            "date": spelled(made) if made else day,
             "provider": report.get("score_provider", bureau.name),
             "key_factors": factors if "key_factors" in report else [factors],
         }

@@ -1,18 +1,21 @@
 """Issuing a decision's notices, and reading them back. What was issued is never made again."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from loantree_service.errors import ConflictError, NotFoundError
+from loantree_service.errors import ConflictError, KeyReusedError, NotFoundError
 from loantree_service.letters.compose import compose
 from loantree_service.letters.details import DetailsSchema
 from loantree_service.letters.formats import FORMATS, FormatName
 from loantree_service.letters.letter import IncompleteLetterError, Kind, Letter
+from loantree_service.letters.rewording import worded
 from loantree_service.letters.subject import Subject
 from loantree_service.store import clock
 from loantree_service.store.cases import Case
@@ -26,7 +29,8 @@ _DETAILS = DetailsSchema(unknown="exclude")
 class Issued(Struct, frozen=True):
     """One person's letter in every format. `number` counts the decision's notices from 1.
 
-    `about` (the person's details) and `review` (the event's seq) are what it was made from.
+    `about` (the person's details) and `review` (the event's seq) are what it was made from, and
+    `wording` is the model version that worded it.
     """
 
     number: int
@@ -37,13 +41,19 @@ class Issued(Struct, frozen=True):
     about: dict[str, Any]
     review: int | None
     documents: dict[FormatName, bytes]
+    wording: str | None = None
 
 
-class Mailing(Struct, frozen=True):
-    """The body of a notice event: all the details as they now stand, and the new letters."""
+class Mailing(Struct, frozen=True, omit_defaults=True):
+    """The body of a notice event: all the details as they now stand, and the new letters.
+
+    `asked` are the details that were sent under `idempotency_key`.
+    """
 
     details: dict[str, Any]
     letters: list[Issued]
+    idempotency_key: str | None = None
+    asked: dict[str, Any] | None = None
 
 
 class Notice(NamedTuple):
@@ -98,22 +108,29 @@ class Notices:
     registry: Registry
 
     def issue(
-        self, decision_id: str, details: Mapping[str, Any], by: str
+        self, decision_id: str, details: Mapping[str, Any], by: str, token: str | None = None
     ) -> tuple[list[Notice], bool]:
         """Everybody's current notice, and whether any is new. All are issued, or none.
 
         Each key of `details`, as `DetailsSchema` loads them, replaces the earlier one whole.
+        A retry under the same idempotency `token` issues nothing, so it undoes no correction.
         """
         for _ in range(ATTEMPTS):
             case = self.records.get(decision_id)
+            asked = _plain(details)
+            if token and (first := case.first_use(by, token)):
+                if first.kind != "notice" or first.read(Mailing).asked != asked:
+                    raise KeyReusedError
+                return _current(case), False
             mailing = self._mailing(case, details)
+            if token:
+                mailing = replace(mailing, idempotency_key=token, asked=asked)
             if mailing.letters or mailing.details != details_of(case):
                 try:
                     case = self.records.append(case.id, "notice", mailing, by, seen=case)
                 except ConflictError:  # A review or another request came first: start from it.
                     continue
-            current = [notice for notice in history(case) if notice.current]
-            return sorted(current, key=lambda each: each.letter.person), bool(mailing.letters)
+            return _current(case), bool(mailing.letters)
         raise ConflictError("the decision keeps changing; try again")
 
     def latest(self, decision_id: str, form: FormatName, person: int = 0) -> Document:
@@ -122,7 +139,7 @@ class Notices:
         last = _last_to(person, history(case))
         if last and last.current:
             return Document(last.letter.documents[form], last)
-        letter = preview(self.subject(case), person, last.letter.dated if last else None)
+        letter = preview(self.subject(case), person, self.replaces(case, person))
         return Document(FORMATS[form].render(letter), None)
 
     def numbered(self, decision_id: str, form: FormatName, number: int) -> Document:
@@ -134,13 +151,23 @@ class Notices:
 
     def subject(self, case: Case, late: Mapping[str, Any] | None = None) -> Subject:
         details = _plain(details_of(case) | dict(late or {}))
-        model = self.registry.get(case.version)
+        model, decision = worded(case, self.registry)
         applicant = case.application["applicant"]
-        return Subject(model, case.decision, details, case.review, case.reference, applicant)
+        return Subject(model, decision, details, case.review, case.reference, applicant)
+
+    def replaces(self, case: Case, person: int) -> date | None:
+        """The date of this person's last notice, or of a denial that this decision superseded."""
+        if last := _last_to(person, history(case)):
+            return last.letter.dated
+        with suppress(NotFoundError):  # it may have been purged
+            while case.supersedes and not last:
+                case = self.records.get(case.supersedes)
+                last = _last_to(person, history(case))
+        return last.letter.dated if last and last.letter.kind != "incomplete" else None
 
     def _mailing(self, case: Case, late: Mapping[str, Any]) -> Mailing:
         """A letter for each person who has no current one made from these details."""
-        if case.latest("superseded"):
+        if case.superseded_by:
             raise ConflictError("a later decision supersedes this one; issue that one's notice")
         subject, earlier = self.subject(case, late), history(case)
         letters: list[Issued] = []
@@ -151,29 +178,38 @@ class Notices:
                 continue
             number = len(earlier) + len(letters) + 1
             try:
-                letters.append(_issued(case, subject, person, number, last))
+                letters.append(self._issued(case, subject, person, number, last))
             except IncompleteLetterError as error:
                 missing |= error.fields
         if missing:
             raise IncompleteLetterError(missing)
         return Mailing(dict(subject.details), letters)
 
+    def _issued(
+        self, case: Case, subject: Subject, person: int, number: int, last: Notice | None
+    ) -> Issued:
+        today, replaces = _today(), self.replaces(case, person)
+        letter = compose(
+            subject, today, person=person, number=f"{case.id}/{number}", replaces=replaces
+        )
+        if letter.missing:
+            raise IncompleteLetterError(letter.missing)
+        return Issued(
+            number=number,
+            person=person,
+            kind=letter.kind,
+            dated=today,
+            replaces=last.letter.number if last else None,
+            about=dict(subject.people[person]),
+            review=_review_seq(case),
+            documents={name: form.render(letter) for name, form in FORMATS.items()},
+            wording=subject.model.version,
+        )
 
-def _issued(case: Case, subject: Subject, person: int, number: int, last: Notice | None) -> Issued:
-    today, replaces = _today(), last.letter.dated if last else None
-    letter = compose(subject, today, person=person, number=f"{case.id}/{number}", replaces=replaces)
-    if letter.missing:
-        raise IncompleteLetterError(letter.missing)
-    return Issued(
-        number=number,
-        person=person,
-        kind=letter.kind,
-        dated=today,
-        replaces=last.letter.number if last else None,
-        about=dict(subject.people[person]),
-        review=_review_seq(case),
-        documents={name: form.render(letter) for name, form in FORMATS.items()},
-    )
+
+def _current(case: Case) -> list[Notice]:
+    current = (notice for notice in history(case) if notice.current)
+    return sorted(current, key=lambda each: each.letter.person)
 
 
 def _last_to(person: int, notices: list[Notice]) -> Notice | None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from loantree.column import Value
 from loantree.decision import Decision, Offer
 from loantree.model import Model
 from loantree.policy.sections import Source
@@ -67,7 +68,7 @@ class Subject:
                     self.decision.reasons, stated, exact, strict=True
                 )
             ]
-        return self.review.after(stated) if self.review else stated
+        return self.review.after(self.decision, stated) if self.review else stated
 
     def changes(self) -> list[str]:
         """What would have been approved, where the lender tells and no reviewer has spoken."""
@@ -87,8 +88,15 @@ class Subject:
         return bool(self._scores_used())
 
     def scores_disagree(self) -> bool:
-        """Whether the model used a credit score that nobody's report states."""
-        return bool(used := self._scores_used()) and used.isdisjoint(self._scores())
+        """Whether the model used a score that no report states, or the lack of one that all do."""
+        if used := self._scores_used():
+            return used.isdisjoint(self._scores())
+        lacked = any(
+            self.model.inputs[name].meaning(value)
+            for name, value in self._score_inputs().items()
+            if not isinstance(value, float)
+        )
+        return lacked and None not in self._scores()
 
     def review_reveals_score_to(self, person: int) -> bool:
         """Whether the reviewer's reasons quote a score that belongs to somebody else."""
@@ -100,12 +108,11 @@ class Subject:
         return not others.isdisjoint(quoted)
 
     def _scores_used(self) -> set[float]:
+        return {value for value in self._score_inputs().values() if isinstance(value, float)}
+
+    def _score_inputs(self) -> dict[str, Value]:
         values = self.model.read(self.applicant, self.applicant.keys()) if self.applicant else {}
-        return {
-            value
-            for name, value in values.items()
-            if isinstance(value, float) and self.sources(name) == {"credit_score"}
-        }
+        return {name: one for name, one in values.items() if self.sources(name) == {"credit_score"}}
 
     def _scores(self) -> list[Any]:
         return [(each.get("credit_report") or {}).get("score") for each in self.people]

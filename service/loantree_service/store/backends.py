@@ -1,15 +1,16 @@
-"""All that differs between SQLite and PostgreSQL: connecting, locking and inserting in bulk."""
+"""All that differs between SQLite and PostgreSQL: connecting, locking and bulk work."""
 
 import fcntl
 import os
+import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from sqlalchemy import URL, Engine, Table, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.engine.interfaces import DBAPICursor
 from sqlalchemy.exc import ArgumentError
@@ -80,6 +81,15 @@ class SQLite:
             values = list(chain.from_iterable(some))
             cursor.execute(_insert_sql(table, "?", len(some)), values)
 
+    def check(self, connection: Connection) -> None:
+        """Any SQLite file will do."""
+
+    def snapshot(self, path: Path) -> bool:
+        with self.engine.connect() as connection, closing(sqlite3.connect(path)) as copy:
+            copy.executescript("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF")
+            connection.connection.backup(copy)
+        return True
+
     def close(self) -> None:
         self.engine.dispose()
         os.close(self._lock)
@@ -107,7 +117,8 @@ class PostgreSQL:
                 "leave it unset for SQLite"
             )
         patience = {"connect_timeout": "5", "tcp_user_timeout": "15000", "keepalives_idle": "10"}
-        url = url.set(drivername="postgresql+psycopg", query={**patience, **url.query})
+        options = {**patience, **url.query, "client_encoding": "utf8"}
+        url = url.set(drivername="postgresql+psycopg", query=options)
         try:
             self.engine = _engine(url, pool_pre_ping=True, pool_size=4, max_overflow=4)
         except ImportError as error:
@@ -119,6 +130,18 @@ class PostgreSQL:
     def insert(self, cursor: DBAPICursor, table: Table, rows: Sequence[Values]) -> None:
         if rows:
             cursor.executemany(_insert_sql(table, "%s", 1), rows)
+
+    def check(self, connection: Connection) -> None:
+        """SQL_ASCII stores whatever bytes it is given."""
+        encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
+        if encoding not in ("UTF8", "SQL_ASCII"):
+            raise LoantreeError(
+                f"the database is in {encoding}, which cannot hold every name; "
+                "use one made with `createdb --encoding UTF8 --template template0`"
+            )
+
+    def snapshot(self, path: Path) -> bool:
+        return False
 
     def close(self) -> None:
         self.engine.dispose()

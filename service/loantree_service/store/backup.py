@@ -1,5 +1,6 @@
 """Backups. One is a SQLite file, whichever database it came from or goes to."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -9,7 +10,6 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import select
 
 from loantree.errors import LoantreeError
-from loantree.files import replacing
 from loantree_service.errors import ConflictError, UnavailableError
 from loantree_service.store.backends import SQLite
 from loantree_service.store.chain import Head
@@ -23,12 +23,16 @@ def back_up(database: Database, target: Path) -> Verified:
     if target.exists():
         raise ConflictError(f"{target} exists; name a new file, so that no backup is lost")
     with _scratch_file(target.parent) as draft:
+        draft.touch(mode=0o600)
+        copied = database.snapshot(draft)
         with closing(Database(SQLite(draft))) as copy:
             copy.migrate()
-            _copy(database, copy)
+            if not copied:
+                _copy(database, copy)
             verified = verify_chain(copy)
-        with draft.open("rb") as finished, replacing(target) as kept:
-            shutil.copyfileobj(finished, kept)
+        with draft.open("rb") as finished:
+            os.fsync(finished.fileno())
+        draft.rename(target)
     return verified
 
 

@@ -7,15 +7,22 @@ from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Connection, Row, delete, select
+from sqlalchemy import Connection, Row, bindparam, delete, select
 
 from loantree.decision import Decision, Verdict
-from loantree_service.store import clock
+from loantree_service.store import clock, people, tables
 from loantree_service.store.chain import Commit, Event
 from loantree_service.store.tables import decisions, events, queue
 
 # The hook reads 1e999 as infinity, so that it is refused under its field's name.
 REQUEST = msgspec.json.Decoder(float_hook=float)
+
+_DECISIONS = select(decisions).where(decisions.c.id.in_(bindparam("ids")))
+_EVENTS = (
+    select(events)
+    .where(events.c.decision_id.in_(bindparam("ids")))
+    .order_by(events.c.decision_id, events.c.seq)
+)
 
 
 class Review(Struct, frozen=True):
@@ -25,11 +32,17 @@ class Review(Struct, frozen=True):
     reasons: list[str]
     note: str = ""
 
-    def after(self, sentences: Sequence[str]) -> list[str]:
-        """The tree's `sentences`, then the reviewer's reasons as sentences, none of them twice."""
-        given = (reason.strip() for reason in self.reasons)
-        own = (reason if reason.endswith((".", "!", "?")) else f"{reason}." for reason in given)
-        return list(dict.fromkeys([*sentences, *own]))
+    def after(self, decision: Decision, sentences: Sequence[str]) -> list[str]:
+        """The tree's `sentences` for `decision`, then the reviewer's reasons, none twice."""
+        own = {_gist(reason): reason.strip() for reason in self.reasons}
+        for reason in decision.reasons:
+            own.pop(_gist(reason.text), None)
+        ended = (one if one.endswith((".", "!", "?")) else f"{one}." for one in own.values())
+        return list(dict.fromkeys([*sentences, *ended]))
+
+
+def _gist(reason: str) -> str:
+    return reason.strip(" .").casefold()
 
 
 class Repayment(Struct, frozen=True):
@@ -39,6 +52,14 @@ class Repayment(Struct, frozen=True):
 class Hold(Struct, frozen=True):
     held: bool
     note: str = ""
+
+
+class _Mailed(Struct):
+    details: dict[str, Any]
+
+
+class _Keyed(Struct):
+    idempotency_key: str | None = None
 
 
 class Case(Struct, frozen=True):
@@ -77,6 +98,41 @@ class Case(Struct, frozen=True):
         return event.read(Review) if event else None
 
     @property
+    def standing(self) -> Decision:
+        """The model's answer, less its reasons once a reviewer has overturned them."""
+        reviews = (event.read(Review) for event in self.history if event.kind == "review")
+        overturned = any(review.decision == "approved" for review in reviews)
+        return msgspec.structs.replace(self.decision, reasons=[]) if overturned else self.decision
+
+    @property
+    def supersedes(self) -> str | None:
+        earlier: str | None = self.application.get("supersedes")
+        return earlier and earlier.lower()
+
+    @property
+    def superseded_by(self) -> str | None:
+        event = self.latest("superseded")
+        return event.read(dict)["id"] if event else None
+
+    @property
+    def details(self) -> list[dict[str, Any]]:
+        """The application, then the details of each mailing."""
+        notices = (event for event in self.history if event.kind == "notice")
+        return [self.application, *(event.read(_Mailed).details for event in notices)]
+
+    @property
+    def names(self) -> list[str]:
+        return people.names_in(self.details[-1])
+
+    def index_entries(self) -> set[tuple[str, str]]:
+        return {entry for one in self.details for entry in people.entries(self.id, one)}
+
+    def first_use(self, by: str, token: str) -> Event | None:
+        """The event that a caller's idempotency key has already added."""
+        theirs = (event for event in self.history if event.by == by)
+        return next((one for one in theirs if one.read(_Keyed).idempotency_key == token), None)
+
+    @property
     def final_outcome(self) -> Verdict:
         review = self.review
         return review.decision if review else self.outcome
@@ -103,41 +159,33 @@ class Case(Struct, frozen=True):
 def with_histories(connection: Connection, rows: Sequence[Row[*tuple[Any, ...]]]) -> list[Case]:
     """The case for each row of `decisions`."""
     histories = defaultdict(list)
-    theirs = select(events).where(events.c.decision_id.in_([row.id for row in rows]))
-    for row in connection.execute(theirs.order_by(events.c.decision_id, events.c.seq)):
-        histories[row.decision_id].append(Event.from_row(row))
+    for event in map(Event.from_row, connection.execute(_EVENTS, {"ids": [r[1] for r in rows]})):
+        histories[event.decision_id].append(event)
+    moment = datetime.fromisoformat
     return [
         Case(
-            row.id,
-            datetime.fromisoformat(row.decided_at),
-            datetime.fromisoformat(row.started_at),
-            row.actor,
-            row.reference,
-            row.version,
-            row.outcome,
-            row.request,
-            row.answer,
-            tuple(histories[row.id]),
+            id, moment(at), moment(started), by, ref, version, outcome, ask, said, (*histories[id],)
         )
-        for row in rows
+        for _, id, at, started, by, ref, version, outcome, _, _, ask, said in rows
     ]
 
 
 def read_cases(connection: Connection, ids: Sequence[str]) -> list[Case]:
     """In the order of `ids`, leaving out any that are unknown."""
-    rows = connection.execute(select(decisions).where(decisions.c.id.in_(ids)))
-    by_id = {row.id: row for row in rows}
+    by_id = {row[1]: row for row in connection.execute(_DECISIONS, {"ids": ids}).all()}
     return with_histories(connection, [by_id[one] for one in ids if one in by_id])
 
 
 def extend(commit: Commit, case: Case, kind: str, body: object, by: str) -> Case:
-    """Add an event to a case read in this commit, and keep the queue in step with it."""
+    """Add an event to a case read in this commit, and keep the queue and names in step with it."""
     event = commit.add_event(case.id, kind, body, by)
     extended = msgspec.structs.replace(case, history=(*case.history, event))
     dequeue(commit, case)
     if extended.is_open:
         place = (extended.final_outcome, clock.stamp(case.started_at), case.id)
         commit.transaction.insert(queue, [place])
+    if kind == "notice":
+        commit.transaction.insert(tables.people, [*extended.index_entries() - case.index_entries()])
     return extended
 
 

@@ -47,8 +47,8 @@ class Event(msgspec.Struct, frozen=True):
 
     @classmethod
     def from_row(cls, row: Row[*tuple[Any, ...]]) -> Self:
-        at = datetime.fromisoformat(row.at)
-        return cls(row.seq, row.decision_id, row.kind, at, row.actor, row.body)
+        seq, decision_id, kind, at, by, body = row
+        return cls(seq, decision_id, kind, datetime.fromisoformat(at), by, body)
 
     def read(self, kind: type[T]) -> T:
         """The JSON body as `kind`: a Struct, a dataclass or `dict`."""

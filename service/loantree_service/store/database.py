@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Result, Select, Table, inspect, text
@@ -14,7 +15,7 @@ from loantree.errors import LoantreeError
 from loantree_service.errors import UnavailableError
 from loantree_service.store.backends import PostgreSQL, SQLite, Values
 
-REVISION = "0001"  # the newest migration; naming it here spares most starts importing Alembic
+REVISION = "0002"  # the newest migration; naming it here spares most starts importing Alembic
 
 
 class Transaction(NamedTuple):
@@ -68,6 +69,7 @@ class Database:
     def migrate(self) -> None:
         """Bring the schema up to date. Alembic takes no lock, so it runs inside ours."""
         with self.writing() as transaction:
+            self._backend.check(transaction.connection)
             found = _revision(transaction.connection)
             if found is not None and found > REVISION:
                 raise LoantreeError(
@@ -75,6 +77,13 @@ class Database:
                 )
             if found != REVISION:
                 _upgrade(transaction.connection)
+
+    def snapshot(self, path: Path) -> bool:
+        """Write one moment's state as a new SQLite file, if the database itself can."""
+        try:
+            return self._backend.snapshot(path)
+        except self._failures as error:
+            raise _unavailable(error) from error
 
     def check_writable(self) -> None:
         """Raise UnavailableError while the store is down or full.

@@ -5,7 +5,7 @@ wakes them, and hands the lead to the next in line. Nobody sleeps in the hope of
 """
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, select
@@ -44,20 +44,28 @@ class Claim(NamedTuple):
     results: bytes
 
 
-class Submission:
-    """Rows that commit together. If the claim's key is taken, they do not, and `earlier` is set.
+class Draft(NamedTuple):
+    """A decision to record, the id of the one that it replaces, and its rows of `people`."""
 
-    `supersedes` maps the id of a new decision to that of the one it replaces.
+    row: Record
+    supersedes: str | None
+    names: Collection[tuple[str, str]]
+
+
+class Submission:
+    """Drafts that commit together, or not at all.
+
+    `recorded` stays false if the claim's key is taken, which sets `earlier`, or if a decision that
+    they replace has been replaced meanwhile.
     """
 
-    def __init__(
-        self, rows: Sequence[Record], claim: Claim | None, supersedes: dict[str, str]
-    ) -> None:
-        self.rows = rows
-        self.digests = [digest(row) for row in rows]  # hashed before the write lock is taken
-        self.claim = claim
-        self.supersedes = supersedes
+    def __init__(self, drafts: Sequence[Draft], claim: Claim | None) -> None:
+        self.drafts, self.claim = drafts, claim
+        self.rows = [draft.row for draft in drafts]
+        self.digests = [digest(row) for row in self.rows]  # hashed before the write lock is taken
+        self.replaces = {draft.supersedes: draft.row for draft in drafts if draft.supersedes}
         self.earlier: Claim | None = None
+        self.recorded = False
 
 
 class _Waiter:
@@ -127,30 +135,31 @@ class Recorder:
 
 
 def _write(commit: Commit, group: list[Submission]) -> None:
-    group = _settle_claims(commit, group)
-    rows = [row for member in group for row in member.rows]
+    replaced = [one for member in group for one in member.replaces]
+    cases = {case.id: case for case in read_cases(commit.connection, replaced)} if replaced else {}
+    group = _admit(commit, group, {one for one, case in cases.items() if not case.superseded_by})
+    rows, insert = [row for member in group for row in member.rows], commit.transaction.insert
     commit.add(tables.decisions, rows, [one for member in group for one in member.digests])
-    places = [(row.outcome, row.started_at, row.id) for row in rows if row.outcome != "approved"]
-    commit.transaction.insert(tables.queue, places)
+    insert(tables.idempotency, [member.claim for member in group if member.claim])
+    insert(tables.queue, [(r.outcome, r.started_at, r.id) for r in rows if r.outcome != "approved"])
+    insert(tables.people, [one for member in group for d in member.drafts for one in d.names])
     for member in group:
-        for later, earlier in member.supersedes.items():
-            for case in read_cases(commit.connection, [earlier]):
-                extend(commit, case, "superseded", {"id": later}, member.rows[0].actor)
+        for earlier, later in member.replaces.items():
+            extend(commit, cases[earlier], "superseded", {"id": later.id}, later.actor)
 
 
-def _settle_claims(commit: Commit, group: list[Submission]) -> list[Submission]:
-    """Those of the group that are no retry. Only one commit runs at a time, so nothing can race."""
+def _admit(commit: Commit, group: list[Submission], replaceable: set[str]) -> list[Submission]:
+    """Those of the group to record. Only one commit runs at a time, so nothing can race."""
     keys = [member.claim[:2] for member in group if member.claim]
-    if not keys:
-        return group
-    taken = _claims(commit.connection, keys)
+    taken = _claims(commit.connection, keys) if keys else {}
     for member in group:
-        if member.claim:
-            member.earlier = taken.get(member.claim[:2])
-            taken.setdefault(member.claim[:2], member.claim)
-    first = [member for member in group if member.earlier is None]
-    commit.transaction.insert(tables.idempotency, [one.claim for one in first if one.claim])
-    return first
+        member.earlier = taken.get(member.claim[:2]) if member.claim else None
+        member.recorded = member.earlier is None and replaceable.issuperset(member.replaces)
+        if member.recorded:
+            replaceable.difference_update(member.replaces)
+            if member.claim:
+                taken[member.claim[:2]] = member.claim
+    return [member for member in group if member.recorded]
 
 
 _CLAIMS = select(tables.idempotency).where(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime
 from itertools import product
-from typing import Any, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import msgspec
 from sqlalchemy import ColumnElement, Connection, func, select
@@ -14,10 +14,12 @@ from loantree_service.store import clock, tallies
 from loantree_service.store.cases import REQUEST, Case, extend, read_cases, with_histories
 from loantree_service.store.chain import committing
 from loantree_service.store.database import Database, stream
-from loantree_service.store.tables import decisions, events, models, queue
+from loantree_service.store.people import name_key
+from loantree_service.store.tables import decisions, events, models, people, queue
 
 OUTCOMES: tuple[Verdict, ...] = get_args(Verdict)
 OPEN_OUTCOMES: tuple[Verdict, ...] = ("referred", "incomplete", "declined")
+_AT_ONCE = 1000
 
 
 class Search(NamedTuple):
@@ -28,10 +30,14 @@ class Search(NamedTuple):
     version: str | None = None
     since: datetime | None = None
     until: datetime | None = None
+    name: str | None = None
 
     def conditions(self) -> list[ColumnElement[bool]]:
         equal = {"reference": self.reference, "outcome": self.outcome, "version": self.version}
         found = [decisions.c[name] == value for name, value in equal.items() if value is not None]
+        if self.name is not None:
+            named = select(people.c.decision_id).filter_by(name=name_key(self.name))
+            found.append(decisions.c.id.in_(named))
         if self.since:
             found.append(decisions.c.id >= clock.id_floor(self.since))
         if self.until:
@@ -74,7 +80,9 @@ class Records:
             body = msgspec.to_builtins(body) | {"idempotency_key": token}
         with committing(self._database) as commit:
             case = _one(commit.connection, decision_id)
-            if token and _is_retry(case, kind, body, by, token):
+            if token and (first := case.first_use(by, token)):
+                if (first.kind, first.body) != (kind, msgspec.json.encode(body)):
+                    raise KeyReusedError
                 return case
             if seen is not None and len(case.history) != len(seen.history):
                 raise ConflictError("the decision's history changed meanwhile; read it and retry")
@@ -82,9 +90,17 @@ class Records:
 
     def append_each(self, kind: str, bodies: Iterable[tuple[str, object]], by: str) -> None:
         """Add an event to each (decision id, body), all or none."""
+        pairs = [(decision_id.lower(), body) for decision_id, body in bodies]
         with committing(self._database) as commit:
-            for decision_id, body in bodies:
-                extend(commit, _one(commit.connection, decision_id), kind, body, by)
+            cases = {c.id: c for c in _matching(commit.connection, "id", [one for one, _ in pairs])}
+            for decision_id, body in pairs:
+                case = cases.get(decision_id) or _one(commit.connection, decision_id)
+                cases[decision_id] = extend(commit, case, kind, body, by)
+
+    def matching(self, column: Literal["id", "reference"], values: Sequence[str]) -> list[Case]:
+        """Every case with one of these ids or references."""
+        with self._database.reading() as connection:
+            return list(_matching(connection, column, values))
 
     def search(
         self, search: Search = EVERYTHING, limit: int = 50, cursor: str | None = None
@@ -148,18 +164,17 @@ class Records:
             return tallies.read(connection, since)
 
 
-def _is_retry(case: Case, kind: str, body: object, by: str, token: str) -> bool:
-    for event in case.history:
-        if event.by == by and event.read(dict).get("idempotency_key") == token:
-            if (event.kind, event.body) != (kind, msgspec.json.encode(body)):
-                raise KeyReusedError
-            return True
-    return False
+def _matching(connection: Connection, column: str, values: Sequence[str]) -> Iterator[Case]:
+    # PostgreSQL cannot be asked about text with a NUL in it.
+    asked = [value for value in dict.fromkeys(values) if "\0" not in value]
+    for start in range(0, len(asked), _AT_ONCE):
+        query = select(decisions).where(decisions.c[column].in_(asked[start : start + _AT_ONCE]))
+        for rows in connection.execute(query).partitions(_AT_ONCE):
+            yield from with_histories(connection, rows)
 
 
 def _one(connection: Connection, decision_id: str) -> Case:
-    # PostgreSQL cannot be asked about text with a NUL in it.
-    found = read_cases(connection, [decision_id]) if decision_id.isprintable() else []
+    found = read_cases(connection, [decision_id.lower()]) if decision_id.isprintable() else []
     if not found:
         raise NotFoundError(f"no decision has the id {decision_id[:50]!r}")
     return found[0]
@@ -170,7 +185,7 @@ def _index_ranges(connection: Connection, search: Search) -> list[list[ColumnEle
 
     One index on (version, outcome, id) then serves either filter or both, however rare the match.
     """
-    if search.reference is not None or not (search.version or search.outcome):
+    if search.reference or search.name or not (search.version or search.outcome):
         return [_without_kind_index(search)]
     versions = [search.version] if search.version else connection.scalars(select(models.c.version))
     outcomes = [search.outcome] if search.outcome else OUTCOMES

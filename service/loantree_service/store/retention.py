@@ -3,6 +3,7 @@
 from calendar import monthrange
 from datetime import datetime
 from hashlib import sha256
+from operator import attrgetter
 from typing import NamedTuple
 
 from sqlalchemy import delete, select
@@ -12,7 +13,7 @@ from loantree_service.store import clock
 from loantree_service.store.cases import Case, dequeue, read_cases
 from loantree_service.store.chain import Commit, committing, digest
 from loantree_service.store.database import Database
-from loantree_service.store.tables import decisions, events, idempotency, tombstones
+from loantree_service.store.tables import decisions, events, idempotency, people, tombstones
 from loantree_service.store.verification import Purge, tombstone_bytes
 
 MIN_MONTHS = 25  # 12 CFR 1002.12(b)
@@ -43,11 +44,22 @@ def purge(database: Database, by: str, months: int = MIN_MONTHS, *, dry_run: boo
             ).all()
             if not ids:
                 return Purged(before, removed, held)
-            due = [case for case in read_cases(commit.connection, ids) if _last(case) < before]
-            free = [case for case in due if not case.held]
+            linked = [_linked(commit, case) for case in read_cases(commit.connection, ids)]
+            due = [cases for cases in linked if max(map(_last, cases)) < before]
+            free = [cases[0] for cases in due if not any(case.held for case in cases)]
             if free and not dry_run:
                 _remove(commit, free, before, by)
         after, removed, held = ids[-1], removed + len(free), held + len(due) - len(free)
+
+
+def _linked(commit: Commit, case: Case) -> list[Case]:
+    """The case, then the other decisions on its application, which stay or go with it."""
+    cases = [case]
+    for link in (attrgetter("supersedes"), attrgetter("superseded_by")):
+        end = [case]
+        while end and (other := link(end[0])):
+            cases += (end := read_cases(commit.connection, [other]))
+    return cases
 
 
 def _last(case: Case) -> datetime:
@@ -70,6 +82,8 @@ def _remove(commit: Commit, cases: list[Case], before: datetime, by: str) -> Non
         commit.connection.execute(delete(table).where(condition))
     for case in cases:
         dequeue(commit, case)
+        for name, _ in case.index_entries():
+            commit.connection.execute(delete(people).filter_by(name=name, decision_id=case.id))
 
 
 def _months_before(moment: datetime, months: int) -> datetime:

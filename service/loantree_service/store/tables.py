@@ -97,6 +97,14 @@ queue = Table(
     sqlite_with_rowid=False,
 )
 
+people = Table(
+    "people",
+    metadata,
+    Column("name", WORD, primary_key=True),
+    Column("decision_id", WORD, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
 tallies = Table(
     "tallies",
     metadata,

@@ -1,7 +1,7 @@
 import pytest
 
 from loantree.tree import Node
-from tests.loantree.models import BAD, GOOD, ask, build, number
+from tests.loantree.models import BAD, GOOD, ask, build, category, number
 
 
 def named(model, **applicant):
@@ -61,9 +61,9 @@ def test_a_code_is_not_blamed_with_the_wording_for_a_number():
 @pytest.mark.parametrize(
     ("test", "value", "said"),
     [
-        ("at_least", 2, "2, not below 1"),
+        ("at_least", 2, "2, and must be below 1"),
         ("above", 2, "2, above 1"),
-        ("at_most", 0, "0, not above 1"),
+        ("at_most", 0, "0, and must be above 1"),
         ("below", 0, "0, below 1"),
     ],
 )
@@ -71,3 +71,14 @@ def test_a_limit_that_itself_fails_is_not_quoted_as_allowed(test, value, said):
     rule = {"name": "Rule", "input": "count", test: 1}
     model = build(ask("a", 5.0, BAD, GOOD), number("a"), number("count"), knockouts=[rule])
     assert model.sentences(model.decide({"a": 9, "count": value})) == [f"Rule (count is {said})."]
+
+
+def test_a_category_that_only_follows_another_is_never_quoted_against_anyone():
+    tree = ask("purpose", None, BAD, GOOD, ("boat", "Medical"))
+    model = build(tree, category("purpose", "boat", "car", "Medical"))
+    said = {}
+    for purpose in ("boat", "Medical"):
+        decision = model.decide({"purpose": purpose})
+        said[purpose] = model.rule_text(decision) + decision.would_approve_if[0].text
+    assert said["boat"].count("boat") == 2
+    assert "Medical" not in said["Medical"]

@@ -211,3 +211,73 @@ def test_a_served_letter_survives_a_kill_and_the_record_verifies(services, setti
         assert caller.get(f"{server.url}{url}/letter?format=pdf").content == first
     assert "Ann Lee" in pdf_pages(first)[0]
     cli("audit", "verify")
+
+
+def text_of(client, url, **query):
+    return client.get(f"{url}/letter", query_string=query).text
+
+
+def test_a_late_retry_does_not_undo_a_correction(client, decide):
+    url, key = decide(SHORT_TENURE), {"Idempotency-Key": "first"}
+    assert client.post(f"{url}/letters", json={"recipient": ANN}, headers=key).status_code == 201
+    client.post(f"{url}/letters", json={"recipient": BO})
+    assert client.post(f"{url}/letters", json={"recipient": ANN}, headers=key).status_code == 200
+    assert issued(client, url) == [("Ann Lee", None, False), ("Bo Lee", 1, True)]
+    assert client.post(f"{url}/letters", json={"recipient": BO}, headers=key).status_code == 422
+
+
+def test_reasons_that_a_reviewer_overturned_do_not_come_back(client, decide):
+    url = decide(SHORT_TENURE, recipient=ANN)
+    review(client, url, "declined", "length of employment")
+    for text in (text_of(client, url), client.get(f"{url}/rule").json["text"]):
+        assert text.lower().count("length of employment") == 1
+    review(client, url, "approved", "The dates were mis-keyed")
+    review(client, url, "declined", "Unable to verify identity")
+    for text in (text_of(client, url), client.get(f"{url}/rule").json["text"]):
+        assert ("identity" in text, "employment" in text) == (True, False)
+
+
+def test_the_notice_of_a_superseding_decision_replaces_the_earlier_denial(client, decide):
+    old = decide(SHORT_TENURE, recipient=ANN)
+    client.post(f"{old}/letters")
+    new = decide(SHORT_TENURE, recipient=ANN, supersedes=old.rpartition("/")[2])
+    client.post(f"{new}/letters")
+    assert ["notice replaces" in text_of(client, url) for url in (old, new)] == [False, True]
+
+
+def test_a_joint_letter_does_not_pin_a_reason_on_its_reader(client, decide):
+    alone = decide(SHORT_TENURE, recipient=ANN)
+    joint = decide(SHORT_TENURE, recipient=ANN, co_applicants=[{"recipient": BO}])
+    assert "joint application" in text_of(client, joint, co_applicant=1)
+    assert "joint application" not in text_of(client, alone)
+
+
+def test_a_score_from_the_future_is_not_printed(client, decide):
+    url = decide(SHORT_TENURE, recipient=ANN, credit_report=REPORT | {"score_date": "2099-01-01"})
+    refused = client.post(f"{url}/letters").json
+    assert [one["field"] for one in refused["errors"]] == ["credit_report.score_date"]
+
+
+def test_a_letter_does_not_say_both_no_credit_file_and_here_is_your_score(
+    client, decide, services, book_model
+):
+    services.registry.adopt(book_model, "tester")
+    url = decide(book_model.example() | {"credit_score": None, "bankruptcies": 1}, recipient=ANN)
+    refused = client.post(f"{url}/letters", json={"credit_report": REPORT}).json
+    assert [one["field"] for one in refused["errors"]] == ["credit_report.score"]
+    unscored = {"agency": REPORT["agency"], "score": None}
+    assert client.post(f"{url}/letters", json={"credit_report": unscored}).status_code == 201
+
+
+def test_a_rewording_gives_letters_to_decisions_whose_policy_lacked_the_words(
+    client, decide, services, live_model
+):
+    bare = lender_model({"years": {"reason": None}}, lender={})
+    services.registry.adopt(bare, "tester")
+    url = decide(SHORT_TENURE, recipient=ANN)
+    services.registry.adopt(lender_model(cutoff={"probability": 0.7}), "tester")
+    assert client.post(f"{url}/letters").status_code == 422  # another model's words will not do
+    services.registry.promote(live_model.version, "tester")
+    assert client.post(f"{url}/letters").status_code == 201
+    assert "1. Length of employment." in text_of(client, url)
+    assert client.get(url).json["model"]["version"] == bare.version

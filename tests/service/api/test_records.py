@@ -15,7 +15,7 @@ def test_a_search_filters_and_pages(client, services):
         "outcome=denied",
         "limit=0",
         "since=soon",
-        "until=9999-12-31",
+        "until=2027-02-30",
         "ref=1",
         "limit=1&limit=2",
     ):

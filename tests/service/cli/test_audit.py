@@ -97,7 +97,7 @@ def test_a_purge_keeps_25_months_from_the_last_notice_and_all_on_hold(
     cli("records", "hold", ids[0], ids[3], "--note", "Complaint")
     cli("records", "hold", ids[3], "--lift")
     after(20)
-    services.records.append(ids[1], "notice", {}, "ann")
+    services.records.append(ids[1], "notice", {"details": {}}, "ann")
     after(755)
     assert "Removed 0 " in cli("records", "purge", "--yes").stdout
     after(770)

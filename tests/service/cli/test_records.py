@@ -27,7 +27,7 @@ def test_a_review_shows_in_search_and_in_the_export(cli, services, tmp_path):
     referred = services.decider.decide(pretty, "ann")[0].id
     other = decide(services, APPROVED)
     cli("review", referred, "declined", "--reason", "Unable to verify income")
-    services.records.append(referred, "notice", {"text": "Dear Ada"}, "ann")
+    services.records.append(referred, "notice", {"details": {}}, "ann")
     _, row = cli("records", "search", "--reference", "A-1").stdout.splitlines()
     assert row.split()[-2:] == ["referred", "declined"]
     assert json.loads(cli("records", "show", referred).stdout)["final_decision"] == "declined"
@@ -35,7 +35,7 @@ def test_a_review_shows_in_search_and_in_the_export(cli, services, tmp_path):
     first, second = map(json.loads, (tmp_path / "all.jsonl").read_text().splitlines())
     assert (first["request"]["applicant"], second["id"]) == (REFERRED, other)
     assert [event["kind"] for event in first["events"]] == ["review", "notice"]
-    assert first["events"][1]["details"] == {"text": "Dear Ada"}
+    assert first["events"][1]["details"] == {"details": {}}
     assert "since" in cli("records", "search", "--since", "last week", status=1).stderr
 
 
@@ -72,3 +72,12 @@ class TestWithARepaymentModel:
         ]
         (like := tmp_path / "loans.csv").write_text("status,income,home\nGood,4,own\n")
         assert cli("outcomes", "export", "--like", like).stdout.splitlines()[-1] == "Bad,6,"
+
+    def test_outcomes_are_read_from_the_lenders_own_tape(self, cli, services, tmp_path):
+        ids = [decide(services, {"income": 6}, reference=name) for name in "ABCD"]
+        file = tmp_path / "tape.csv"
+        file.write_text("Loan #,STATUS\nA,good\nB,Bad\nC,\nD,Charged Off\nunknown,\n")
+        command = "outcomes", "import", file, "--reference", "Loan #"
+        assert "line 5: 'Charged Off' is not" in cli(*command, status=1).stderr
+        assert "Not ended yet: 2" in cli(*command, "--bad", "Charged Off").stderr
+        assert [services.records.get(one).repaid for one in ids] == [True, False, None, False]

@@ -20,6 +20,8 @@ PUBLIC = {"/", "/console/", SIGN_IN, "/console/link/<token>", "/console/static/<
 POSTS = {
     "/console/sign-out": set(ROLES),
     "/console/try": set(ROLES),
+    "/console/decisions": set(ROLES),
+    "/console/decisions/1/hold": {"admin"},
     "/console/decisions/1": {"reviewer", "admin"},
     "/console/decisions/1/letter": set(ROLES),
     "/console/models/1": {"admin"},

@@ -105,7 +105,7 @@ def test_a_superseded_decision_points_to_its_successor_and_offers_no_action(look
     old = decide(services, BLANK)
     new = decide(services, GOOD, supersedes=old)
     page = look(f"/console/decisions/{old}")
-    assert len(page.forms) == 1
+    assert "Record the review" not in page.text
     assert "Prepare the letter" not in page.links
     assert page.follow("A later decision").path.endswith(new)
 
@@ -192,3 +192,17 @@ def test_a_gap_in_the_policy_is_explained_and_an_approval_has_no_letter(look, se
     page = look(f"/console/decisions/{decide(services, DECLINED)}/letter").submit(RECIPIENT)
     assert "loantree models reword" in page.text
     assert "policy.lender.name" in page.text
+
+
+def test_a_complaint_is_traced_by_name_or_notice_number_held_and_packed(look, services):
+    decision_id = decide(services, SHORT_TENURE, reference="A-1", recipient={"name": "Ann B. Lee"})
+    decide(services, SHORT_TENURE, reference="A-2")
+    found = look("/console/decisions").submit({"name": "ann lee"}, form=2)
+    assert ("A-1" in found.links, "A-2" in found.links) == (True, False)
+    page = look(f"/console/decisions?reference={decision_id}/2")
+    assert "it comes out the same" in page.text
+    page = page.submit({"matter": "Complaint 118"}, form=-1)
+    assert ("Complaint 118" in page.text, services.records.get(decision_id).held) == (True, True)
+    assert page.client.get(page.links["Download the case file"]).data.startswith(b"PK")
+    page.submit(form=-1)
+    assert not services.records.get(decision_id).held

@@ -28,7 +28,7 @@ REPORT = {
     "agency": BUREAU,
     "score": 612,
     "score_range": [300, 850],
-    "score_date": "2027-02-20",
+    "score_date": "2026-12-20",
     "key_factors": ["Serious delinquency", "Too many inquiries"],
 }
 LENDER = {"name": "Example Lending", "address": ["1 Main Street", "Anytown, OH"], "agency": "ftc"}

@@ -133,7 +133,7 @@ def test_outside_information_is_disclosed_even_when_it_is_no_reason(source, repo
 
 def test_a_score_comes_with_its_range_date_provider_and_factors_in_order(model):
     text = said(letter_for(model, SHORT_TENURE, credit_report=REPORT))
-    for part in ("612", "300 to a high of 850", "February 20, 2027", "by: Example Bureau"):
+    for part in ("612", "300 to a high of 850", "December 20, 2026", "by: Example Bureau"):
         assert part in text
     assert "1. Serious delinquency\n  2. Too many inquiries" in text
 

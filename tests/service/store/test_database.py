@@ -13,7 +13,7 @@ from loantree.errors import LoantreeError
 from loantree_service.errors import UnavailableError
 from loantree_service.store import database, migrations, tables
 from loantree_service.wiring import Services, Settings
-from tests.service.harness import free_port
+from tests.service.harness import Cluster, free_port
 from tests.service.lending import APPROVED, decide
 
 
@@ -91,3 +91,18 @@ def test_a_database_that_is_down_is_reported_without_its_password(tmp_path):
     with pytest.raises(UnavailableError, match="cannot be used") as caught:
         Services(Settings(tmp_path, f"postgres://u:hunter2@127.0.0.1:{free_port()}/x"))
     assert "hunter2" not in str(caught.value)
+
+
+def test_a_postgresql_database_that_cannot_hold_every_name_is_refused(tmp_path):
+    psycopg = pytest.importorskip("psycopg")
+    with Cluster() as cluster:
+        with psycopg.connect(cluster.url, autocommit=True) as connection:
+            for name in ("latin1", "sql_ascii"):
+                connection.execute(
+                    f"CREATE DATABASE {name} ENCODING {name} LOCALE 'C' TEMPLATE template0"
+                )
+        server = cluster.url.rpartition("/")[0]
+        with pytest.raises(LoantreeError, match="is in LATIN1"):
+            Services(Settings(tmp_path, f"{server}/latin1"))
+        with Services(Settings(tmp_path, f"{server}/sql_ascii")) as services:
+            assert services.keys.identify(services.keys.create("admin", "Łukasz")).name == "Łukasz"

@@ -97,12 +97,12 @@ def test_the_queue_holds_what_is_still_owed_longest_waiting_first(services):
 
     assert waiting() == [incomplete, declined, referred]
     assert [case.id for case in records.queue(limit=1, offset=1)] == [declined]
-    records.append(declined, "notice", {}, "ann")
+    records.append(declined, "notice", {"details": {}}, "ann")
     records.append(referred, "review", Review("declined", ["Unverified income"]), "ann")
     decide(services, APPROVED, supersedes=incomplete)
     assert waiting() == [referred]
     assert records.queue_sizes() == {"referred": 0, "incomplete": 0, "declined": 1}
-    records.append(referred, "notice", {}, "ann")
+    records.append(referred, "notice", {"details": {}}, "ann")
     assert waiting() == []
     records.append(approved, "review", Review("declined", ["Fraud"]), "ann")
     assert waiting() == [approved]
@@ -110,9 +110,9 @@ def test_the_queue_holds_what_is_still_owed_longest_waiting_first(services):
 
 def test_an_append_can_insist_that_nothing_happened_since_the_case_was_read(services):
     seen = services.records.get(decide(services, DECLINED))
-    after = services.records.append(seen.id, "notice", {"pdf": b"\0"}, "ann", seen=seen)
+    after = services.records.append(seen.id, "stamp", {"pdf": b"\0"}, "ann", seen=seen)
     with pytest.raises(ConflictError):
-        services.records.append(seen.id, "notice", {}, "bob", seen=seen)
+        services.records.append(seen.id, "notice", {"details": {}}, "bob", seen=seen)
     assert services.records.get(seen.id) == after
     assert after.history[0].read(dict[str, bytes]) == {"pdf": b"\0"}
 

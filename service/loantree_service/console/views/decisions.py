@@ -1,19 +1,22 @@
 """Finding decisions, working the queue and reviewing."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from flask import Blueprint, request
 from marshmallow import Schema, fields, validate
 from werkzeug import Response
 
-from loantree_service.api.routing import ANY_KEY, REVIEWERS
+from loantree_service.api.routing import ADMINS, ANY_KEY, REVIEWERS
 from loantree_service.console.visits import Visit, go, page
 from loantree_service.decisions import reviewing
+from loantree_service.decisions.auditing import fault_in
 from loantree_service.decisions.documents import history
+from loantree_service.decisions.dossier import dossier
 from loantree_service.decisions.searching import SearchSchema
 from loantree_service.errors import ConflictError, InvalidRequestError, NotFoundError
 from loantree_service.letters import notices
-from loantree_service.store.cases import Case, Review
+from loantree_service.store.cases import Case, Hold, Review
 from loantree_service.store.records import OPEN_OUTCOMES, OUTCOMES, Page, Search
 from loantree_service.validation import check, line
 
@@ -33,11 +36,22 @@ class _QueueForm(Schema):
 
 
 _SEARCH, _QUEUE, _REVIEW = _SearchForm(), _QueueForm(), reviewing.ReviewSchema()
+_HOLD = reviewing.HoldSchema()
 
 
 @page(blueprint, "GET", "/decisions", ANY_KEY)
 def search(visit: Visit) -> Response:
-    records, typed = visit.services.records, _filled(_SEARCH)
+    return _search(visit, _filled(_SEARCH, request.args))
+
+
+@page(blueprint, "POST", "/decisions", ANY_KEY)
+def search_by_name(visit: Visit) -> Response:
+    """A POST, so that nobody's name ends up in an address, and so in a history or a log."""
+    return _search(visit, _filled(_SEARCH, request.form))
+
+
+def _search(visit: Visit, typed: dict[str, str]) -> Response:
+    records = visit.services.records
     found, errors = Page([], None), {}
     try:
         filters = check(_SEARCH, typed)
@@ -46,8 +60,8 @@ def search(visit: Visit) -> Response:
     else:
         cursor = filters.pop("cursor", None)
         found = records.search(Search(**filters), PAGE_SIZE, cursor)
-        if not found.cases and _is_an_id(visit, typed.get("reference")):
-            return go("decisions.decision", id=typed["reference"])
+        if not found.cases and (decision_id := _as_id(visit, typed.get("reference"))):
+            return go("decisions.decision", id=decision_id)
     return visit.show(
         "decisions.html",
         422 if errors else 200,
@@ -62,7 +76,7 @@ def search(visit: Visit) -> Response:
 
 @page(blueprint, "GET", "/queue", ANY_KEY)
 def queue(visit: Visit) -> Response:
-    records, asked = visit.services.records, check(_QUEUE, _filled(_QUEUE))
+    records, asked = visit.services.records, check(_QUEUE, _filled(_QUEUE, request.args))
     outcomes = [asked["outcome"]] if "outcome" in asked else OPEN_OUTCOMES
     number, sizes = asked["page"], records.queue_sizes()
     waiting = sum(sizes[outcome] for outcome in outcomes)
@@ -106,6 +120,25 @@ def review(visit: Visit, id: str) -> Response:
     return go("decisions.decision", id=id, done="review")
 
 
+@page(blueprint, "POST", "/decisions/<id>/hold", ADMINS)
+def hold(visit: Visit, id: str) -> Response:
+    records, form = visit.services.records, request.form
+    try:
+        asked = {"held": form.get("held") == "true", "note": form.get("matter", "").strip()}
+        records.append(id, "hold", Hold(**check(_HOLD, asked)), visit.by)
+    except InvalidRequestError as error:
+        return _show(visit, records.get(id), 422, {"matter": error.fields["note"]})
+    return go("decisions.decision", id=id)
+
+
+@page(blueprint, "GET", "/decisions/<id>/file", ANY_KEY)
+def case_file(visit: Visit, id: str) -> Response:
+    case = visit.services.records.get(id)
+    model = visit.services.registry.get(case.version)
+    saved = {"Content-Disposition": f'attachment; filename="case-{case.id}.zip"'}
+    return Response(dossier(case, model), headers=saved, mimetype="application/zip")
+
+
 def _show(visit: Visit, case: Case, status: int, errors: dict[str, str]) -> Response:
     model, given = visit.services.registry.get(case.version), case.decision
     applicant = case.application["applicant"]
@@ -120,6 +153,8 @@ def _show(visit: Visit, case: Case, status: int, errors: dict[str, str]) -> Resp
         text=reviewing.final_rule_text(case, model),
         events=history(case).events,
         notices=notices.history(case),
+        replay_fault=fault_in(case, visit.services.registry),
+        may_hold=visit.may(ADMINS),
         may_review=visit.may(REVIEWERS),
         form=request.form,
         errors=errors,
@@ -135,13 +170,14 @@ def _review_errors(faults: dict[str, str]) -> dict[str, str]:
     return errors
 
 
-def _filled(schema: Schema) -> dict[str, str]:
-    """The address's values for the schema's fields. A browser sends the empty ones too."""
-    return {name: text for name in schema.fields if (text := request.args.get(name, "").strip())}
+def _filled(schema: Schema, sent: Mapping[str, str]) -> dict[str, str]:
+    """The values for the schema's fields. A browser sends the empty ones too."""
+    return {name: text for name in schema.fields if (text := sent.get(name, "").strip())}
 
 
-def _is_an_id(visit: Visit, text: str | None) -> bool:
+def _as_id(visit: Visit, text: str | None) -> str | None:
+    """A notice's number, which an applicant would quote, is its decision's id and `/N`."""
     try:
-        return bool(text and visit.services.records.get(text))
+        return text and visit.services.records.get(text.partition("/")[0]).id
     except NotFoundError:
-        return False
+        return None

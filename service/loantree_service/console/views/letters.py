@@ -9,10 +9,10 @@ from werkzeug import Response
 
 from loantree_service.api.letters import LETTER_HEADERS
 from loantree_service.api.routing import ANY_KEY
-from loantree_service.console import people
 from loantree_service.console.rendering import Embedded
 from loantree_service.console.visits import Visit, go, page
 from loantree_service.errors import ConflictError, InvalidRequestError
+from loantree_service.letters import flat
 from loantree_service.letters.details import MAX_CO_APPLICANTS, DetailsSchema, prefix
 from loantree_service.letters.facts import SEND
 from loantree_service.letters.formats import FORMATS, FormatName, as_html
@@ -26,8 +26,8 @@ blueprint = Blueprint("letters", __name__)
 _DETAILS = DetailsSchema()
 _POLICY_GAP = (
     "The policy of the version that decided lacks something that this letter needs: see the "
-    "letter below. Put the policy right, make it live with “loantree models reword”, and send the "
-    "application again so that it supersedes this one."
+    "letter below. Put the policy right, make it live with “loantree models reword”, and open this "
+    "page again."
 )
 
 
@@ -36,8 +36,10 @@ def letter(visit: Visit, id: str) -> Response:
     case = visit.services.records.get(id)
     subject = visit.services.notices.subject(case)
     sent = [one.letter for one in history(case) if one.current and one.letter.person == 0]
-    shown = Embedded(sent[0].documents["html"].decode()) if sent else _draft(case, subject, 0)
-    return _show(visit, case, subject, 0, shown, people.to_form(subject.people))
+    shown = (
+        Embedded(sent[0].documents["html"].decode()) if sent else _draft(visit, case, subject, 0)
+    )
+    return _show(visit, case, subject, 0, shown, flat.to_form(subject.people))
 
 
 @page(blueprint, "POST", "/decisions/<id>/letter", ANY_KEY)
@@ -46,7 +48,7 @@ def issue(visit: Visit, id: str) -> Response:
     notices, case = visit.services.notices, visit.services.records.get(id)
     subject, status, faults = notices.subject(case), 200, {}
     try:
-        details = check(_DETAILS, people.from_form(request.form))
+        details = check(_DETAILS, flat.from_form(request.form))
         subject = notices.subject(case, details)
         if "preview" not in request.form:
             if request.form.get("seen") != str(len(case.history)):
@@ -61,7 +63,7 @@ def issue(visit: Visit, id: str) -> Response:
     except ConflictError as error:
         status, faults = 409, {"conflict": str(error)}
     person = min(max(request.form.get("preview", 0, type=int), 0), len(subject.people) - 1)
-    shown = _draft(case, subject, person)
+    shown = _draft(visit, case, subject, person)
     return _show(visit, case, subject, person, shown, request.form, status, faults)
 
 
@@ -81,9 +83,8 @@ def previewed(subject: Subject, person: int = 0, replaces: date | None = None) -
     return Embedded(as_html(replace(letter, missing=lacks)).decode())
 
 
-def _draft(case: Case, subject: Subject, person: int) -> Embedded:
-    dates = [one.letter.dated for one in history(case) if one.letter.person == person]
-    return previewed(subject, person, dates[-1] if dates else None)
+def _draft(visit: Visit, case: Case, subject: Subject, person: int) -> Embedded:
+    return previewed(subject, person, visit.services.notices.replaces(case, person))
 
 
 def _show(
@@ -96,7 +97,7 @@ def _show(
     status: int = 200,
     faults: Mapping[str, str] | None = None,
 ) -> Response:
-    typed = len(people.from_form(form)["co_applicants"]) + 1
+    typed = len(flat.from_form(form)["co_applicants"]) + 1
     count = max(typed, len(subject.people))
     uses_bureau = not BUREAU.isdisjoint(subject.sources(*subject.model.inputs))
     return visit.show(
@@ -120,4 +121,4 @@ def _in_the_form(fault: tuple[str, str]) -> tuple[str, str]:
     name, advice = fault
     if name.startswith("policy."):
         return "policy", _POLICY_GAP
-    return people.field_of(name), "The letter needs this." if advice == SEND else advice
+    return flat.field_of(name), "The letter needs this." if advice == SEND else advice

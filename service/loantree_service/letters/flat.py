@@ -1,4 +1,4 @@
-"""A letter's details as a form, and back. A field's name is its place in `DetailsSchema`."""
+"""A letter's details as a form or a file's row. A field's name is its place in `DetailsSchema`."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,0 +1,28 @@
+"""The index of decisions by the names of those whom their letters are for."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+_TITLES = frozenset({"mr", "mrs", "ms", "miss", "mx", "dr", "jr", "sr", "ii", "iii", "iv"})
+_MARKS = re.compile("[\u0300-\u036f'’]")
+
+
+def name_key(name: str) -> str:
+    """The first and last names alone: `Dr. Zoë A. Lee` and `LEE, ZOE` are one person."""
+    bare = _MARKS.sub("", unicodedata.normalize("NFKD", name)).casefold()
+    surname, _, given = bare.partition(",")
+    words = [word for word in re.findall(r"\w+", f"{given} {surname}") if word not in _TITLES]
+    return " ".join(sorted({*words[:1], *words[-1:]}))
+
+
+def names_in(details: Mapping[str, Any]) -> list[str]:
+    """The applicant's, then each co-applicant's, from an application or a notice's details."""
+    people = [details, *(details.get("co_applicants") or ())]
+    return [name for one in people if (name := (one.get("recipient") or {}).get("name"))]
+
+
+def entries(decision_id: str, details: Mapping[str, Any]) -> set[tuple[str, str]]:
+    """Rows of the `people` table."""
+    return {(name_key(name), decision_id) for name in names_in(details)}
