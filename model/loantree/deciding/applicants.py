@@ -30,6 +30,9 @@ class ApplicantReader:
         }
 
     def __call__(self, applicant: Mapping[str, Any], known: Set[str]) -> dict[str, Value]:
+        if not hasattr(applicant, "keys"):  # a pandas row will do, though it is no Mapping
+            kind = type(applicant).__name__
+            raise InvalidApplicantError({"applicant": f"must map names to values, not be a {kind}"})
         values: dict[str, Value] = {}
         problems: dict[str, str] = {}
         for name, read in self._readers.items():

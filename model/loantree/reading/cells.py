@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 
 from loantree.column import Floats, Integers
 from loantree.reading.numbers import LARGEST, Mark, spell
+from loantree.reading.widening import all_widened, widened
 
 Series: TypeAlias = "pd.Series[Any]"
 
@@ -64,9 +65,16 @@ def text_of(series: Series, decimal: Mark = ".") -> pa.ChunkedArray:
     return pa.chunked_array([[_spelt(cell, decimal) for cell in series.tolist()]], pa.string())
 
 
+def arrow_text(column: pa.ChunkedArray, decimal: Mark = ".") -> pa.ChunkedArray:
+    """`text_of` for a column that Arrow holds."""
+    return text_of(column.to_pandas(types_mapper=pd.ArrowDtype), decimal).cast(pa.string())
+
+
 def number_cells(series: Series, decimal: Mark) -> Cells:
     """A float64 column is not copied."""
     if holds_numbers(series):
+        if narrow := _narrow_type(series):
+            return Cells(all_widened(series.to_numpy(narrow, na_value=np.nan)))
         if isinstance(series.dtype, np.dtype):
             return Cells(np.asarray(series.values, np.float64))
         return Cells(series.to_numpy(np.float64, na_value=np.nan))
@@ -110,6 +118,13 @@ def distinct(text: pa.ChunkedArray) -> tuple[Integers, list[str]]:
     return encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
 
 
+def _narrow_type(series: Series) -> "np.dtype[Any] | None":
+    """float32 or float16, whether NumPy, Arrow, a mask or a sparse array holds the column."""
+    dtype: Any = series.dtype
+    held = np.dtype(getattr(dtype, "numpy_dtype", dtype.type))
+    return held if held.kind == "f" and held.itemsize < 8 else None
+
+
 def _plain_numbers(text: pa.ChunkedArray, decimal: Mark) -> Floats:
     """NaN for any cell that is more than digits, a sign, a decimal mark and an exponent."""
     if decimal == ".":
@@ -140,7 +155,7 @@ def _spelt(cell: object, decimal: Mark) -> str:
     if cell is None or cell is pd.NA or cell is pd.NaT:
         return ""
     if isinstance(cell, float | np.floating | Decimal):
-        return "" if cell != cell else spell_exactly(float(cell), decimal)
+        return "" if cell != cell else spell_exactly(widened(cell), decimal)
     return str(cell)
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 import unicodedata
 from collections.abc import Callable, Iterable
 from decimal import Decimal
@@ -22,6 +23,7 @@ from loantree.reading.numbers import (
     spell,
     unit_of,
 )
+from loantree.reading.widening import widened
 
 Kind: TypeAlias = Literal["number", "category"]
 Reader: TypeAlias = Callable[[object], Value]
@@ -100,6 +102,14 @@ def is_plain_text(text: str) -> bool:
     return len(text) <= LONGEST_VALUE and not _UNSAFE.search(text)
 
 
+def is_word(cell: str) -> bool:
+    """Whether the cell is neither a blank nor a number, under either decimal mark."""
+    cell = cell[:100]
+    return fold(cell) not in NUMBER_BLANKS and not (
+        parse_number(cell, ".") or parse_number(cell, ",")
+    )
+
+
 def _checked_text(text: str) -> str:
     if len(text) > LONGEST_VALUE:
         raise BadValueError(f"must be at most {LONGEST_VALUE} characters long")
@@ -138,6 +148,7 @@ def _number_reader(known: dict[str, str], format: NumberFormat, terms: Terms) ->
     codes = numeric_codes(known.values())
     blanks = NUMBER_BLANKS.union(format.blanks)
     low, high = bounds_of(terms)
+    or_code = f", or one of its codes: {', '.join(sorted(known.values()))}" if known else ""
 
     def read(value: object) -> Value:
         if (type(value) is float or type(value) is int) and low <= value <= high:
@@ -153,17 +164,20 @@ def _number_reader(known: dict[str, str], format: NumberFormat, terms: Terms) ->
         if number in codes:
             return codes[number]
         if number < low:
-            raise BadValueError(f"must be at least {spell(low)}")
+            raise BadValueError(f"must be at least {spell(low)}{or_code}")
         if number > high:
-            raise BadValueError(f"must be at most {spell(high)}")
+            raise BadValueError(f"must be at most {spell(high)}{or_code}")
         return number
 
     return read
 
 
 def _is_blank(value: object) -> bool:
-    """NaN is how pandas holds a blank. JSON cannot carry one."""
-    return value is None or (isinstance(value, float | np.floating) and math.isnan(value))
+    """NaN, NA and NaT are how pandas holds a blank. JSON cannot carry them."""
+    if value is None or (isinstance(value, float | np.floating) and math.isnan(value)):
+        return True
+    pandas = sys.modules.get("pandas")  # a service does without it
+    return value is getattr(pandas, "NA", None) or value is getattr(pandas, "NaT", None)
 
 
 def _finite(value: object, wanted: str) -> float:
@@ -171,7 +185,7 @@ def _finite(value: object, wanted: str) -> float:
         raise BadValueError(f"must be {wanted} or null")
     if value != value or not -LARGEST <= value <= LARGEST:  # type: ignore[operator]
         raise BadValueError("must be a finite number between -1e15 and 1e15")
-    return float(value) + 0.0
+    return widened(value) + 0.0
 
 
 def _fitting(text: str, format: NumberFormat, terms: Terms) -> float:

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
 from loantree.reading.names import tidy_names
+from loantree.reading.widening import all_widened
 from loantree.tables.table import Table
 
 _BATCH = 1 << 17
@@ -27,7 +29,8 @@ def read_parquet(path: Path) -> Iterator[Table]:
 
 
 def _as_shown(cells: pa.Array) -> pa.Array:
-    """A float32 3.6 is 3.5999999 once widened, which is the wrong side of a cut at 3.6."""
     if pa.types.is_dictionary(cells.type):
         cells = cells.cast(cells.type.value_type)
-    return cells.cast(pa.string()).cast(pa.float64()) if cells.type == pa.float32() else cells
+    if cells.type not in (pa.float32(), pa.float16()):
+        return cells
+    return pa.array(all_widened(np.asarray(cells)), mask=np.asarray(cells.is_null()))

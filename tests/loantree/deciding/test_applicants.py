@@ -1,7 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import loantree
+from loantree.errors import BadValueError
+from loantree.policy.sections import Terms
+from loantree.reading.numbers import NumberFormat
+from loantree.reading.values import value_reader
 
 
 @pytest.mark.parametrize(
@@ -31,5 +36,21 @@ def test_known_columns_and_numpy_numbers_are_accepted(sample_model):
     assert sample_model.decide(applicant, known={"branch"}).decision == "approved"
 
 
-def test_a_pandas_blank_is_a_blank(sample_model):
-    assert sample_model.decide({"income": 5.1, "years": np.nan}).missing == ["years"]
+@pytest.mark.parametrize("blank", [np.nan, pd.NA, pd.NaT])
+def test_a_pandas_blank_is_a_blank(sample_model, blank):
+    applicant = {"income": 5.1, "years": blank, "approved": blank}
+    assert sample_model.decide(applicant).missing == ["years"]
+    assert sample_model.decide(pd.Series(applicant)).missing == ["years"]
+    assert value_reader("category", NumberFormat(), ["own"], Terms())(blank) is None
+
+
+@pytest.mark.parametrize("applicant", [None, 5, "income=5", [5.1, 1]])
+def test_an_applicant_must_be_a_mapping(sample_model, applicant):
+    with pytest.raises(loantree.InvalidApplicantError, match="must map names to values"):
+        sample_model.decide(applicant)
+
+
+def test_a_value_out_of_bounds_is_told_the_codes():
+    read = value_reader("number", NumberFormat(), [], Terms(min=300, codes={"-9": "no file"}))
+    with pytest.raises(BadValueError, match="at least 300, or one of its codes: -9"):
+        read(-8)
