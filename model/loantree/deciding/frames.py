@@ -2,12 +2,16 @@
 
 import pandas as pd
 
+from loantree.column import Floats
 from loantree.deciding.batch import Batch
 from loantree.deciding.cells import Grid
 from loantree.errors import DataError
+from loantree.inputs import Feature
+from loantree.reading.cells import Series
 from loantree.reading.columns import read_column
 from loantree.reading.names import find_columns
-from loantree.reading.numbers import Mark
+from loantree.reading.numbers import Mark, spell, unit_of
+from loantree.reading.percents import AMBIGUOUS, shares_among, signed
 from loantree.tables.marks import Marks, with_marks_swapped
 from loantree.tables.table import CellError, Table
 
@@ -40,4 +44,24 @@ def read_rows(
         columns[name], faults[name] = read_column(
             cells, input.kind, input.format, input.levels, feature.terms
         )
+        if unit_of(feature.unit) == "%" and (numbers := columns[name].numbers) is not None:
+            faults[name] |= _lost_percents(table, feature, cells, numbers)
     return Batch(grid, columns, len(frame), faults)
+
+
+def _lost_percents(
+    table: Table, feature: Feature, cells: Series, numbers: Floats
+) -> dict[int, str]:
+    """Shares of 1 beside percentages are their rows' faults. A column of them is the table's."""
+    signs = signed(cells)
+    rows = shares_among(numbers, signs, feature.input.percentiles).tolist()
+    if rows and not signs.any():
+        raise table.error(
+            rows[0],
+            feature.name,
+            f"{spell(numbers[rows[0]])} and the rest of the column look like shares of 1, but the "
+            f"model reads percentages, which ran up to {spell(feature.input.percentiles[-1])}% in "
+            "training. Format the column as %, or multiply it by 100. If they are such small "
+            "percentages, write them with %",
+        )
+    return dict.fromkeys(rows, AMBIGUOUS)
