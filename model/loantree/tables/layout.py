@@ -13,9 +13,10 @@ from loantree.column import Flags
 from loantree.errors import DataError
 from loantree.phrases import counted
 from loantree.reading.cells import text_of
-from loantree.reading.numbers import is_known, parse_number, unit_of
-from loantree.reading.values import NUMBER_BLANKS, fold
+from loantree.reading.numbers import is_known, unit_of
+from loantree.reading.values import is_word
 from loantree.tables.table import Table
+from loantree.tables.totals import ends_in_sums, subtotals
 
 HEAD_ROWS = 100
 """The header is looked for in this many rows."""
@@ -41,7 +42,7 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
 
     def likeness(place: int) -> tuple[bool, bool, float, bool]:
         row = rows[place]
-        words = sum(map(_is_word, row))
+        words = sum(map(is_word, row))
         wide = _filled(row) * 2 > fullest
         enough = min(words, fullest * 0.75)  # a column or two may have no name
         comment = bool(row) and row[0].startswith("# ")
@@ -54,17 +55,17 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
     header = next(
         place
         for place, row in enumerate(rows)
-        if place == header or (_is_full(row, width) and any(map(_is_word, row)))
+        if place == header or (_is_full(row, width) and any(map(is_word, row)))
     )
-    if not any(map(_is_word, rows[header])):
+    if not any(map(is_word, rows[header])):
         raise DataError(f"line {header + 1} holds values, not names: add a header row above it")
     return header
 
 
 def without_furniture(batches: Iterable[Table]) -> Iterator[Table]:
-    """The batches without empty rows, repeated headers, and the totals and notes at the end."""
+    """The batches without empty rows, repeated headers, totals, and the notes at the end."""
     held: Table | None = None
-    empty = repeats = units = 0
+    empty = repeats = units = totals = 0
     for batch in batches:
         blank = _rows_of(batch.frame, [""] * batch.frame.shape[1])
         header = _rows_of(batch.frame, [str(name).strip() for name in batch.frame.columns])
@@ -75,15 +76,22 @@ def without_furniture(batches: Iterable[Table]) -> Iterator[Table]:
         if held is not None and len(batch.frame) < _FOOT_ROWS:
             batch = joined([held, batch])
         elif held is not None:
+            held, found = _without_subtotals(held)
+            totals += found
             yield held
         held = batch
     assert held is not None
     end = _end_of_rows(held)
+    footer = len(held.frame) - end
+    held, found = _without_subtotals(_first(held, end))
+    if not held.ragged.get(len(held.frame) - 1) and ends_in_sums(held.frame):
+        held, footer = _first(held, len(held.frame) - 1), footer + 1
     skipped = {"empty row": empty, "repeated header": repeats, "row of units": int(units)}
+    skipped["subtotal"] = totals + found
     notes = [f"Skipped {counted(count, what)}." for what, count in skipped.items() if count]
-    if footer := len(held.frame) - end:
+    if footer:
         notes.append(f"Skipped {counted(footer, 'row')} of totals or notes below the table.")
-    yield replace(_keep(held, np.arange(len(held.frame)) < end), notes=held.notes + notes)
+    yield replace(held, notes=held.notes + notes)
 
 
 def joined(batches: Sequence[Table]) -> Table:
@@ -107,14 +115,7 @@ def _filled(row: Sequence[str]) -> int:
 
 
 def _is_full(row: Sequence[str], width: int) -> bool:
-    return width > 2 and len(row) == width == _filled(row) and sum(map(_is_word, row)) * 2 < width
-
-
-def _is_word(cell: str) -> bool:
-    cell = cell[:100]
-    return fold(cell) not in NUMBER_BLANKS and not (
-        parse_number(cell, ".") or parse_number(cell, ",")
-    )
+    return width > 2 and len(row) == width == _filled(row) and sum(map(is_word, row)) * 2 < width
 
 
 def _starts_with_units(frame: pd.DataFrame) -> bool:
@@ -144,6 +145,15 @@ def _keep(table: Table, rows: Flags) -> Table:
     return replace(table, frame=table.frame[rows], ragged=ragged)
 
 
+def _first(table: Table, rows: int) -> Table:
+    return _keep(table, np.arange(len(table.frame)) < rows)
+
+
+def _without_subtotals(table: Table) -> tuple[Table, int]:
+    found = subtotals(table.frame)
+    return _keep(table, ~found), int(found.sum())
+
+
 def _end_of_rows(table: Table) -> int:
     """A footer starts at a total, or at a lone phrase that is set apart from the rows above."""
     frame = table.frame
@@ -154,7 +164,7 @@ def _end_of_rows(table: Table) -> int:
     for position in range(len(frame) - 1, start, -1):
         first, *others = rows[position - start]
         apart = position in table.ragged or frame.index[position] - frame.index[position - 1] > 1
-        phrase = not others and frame.shape[1] > 1 and " " in first and _is_word(first)
+        phrase = not others and frame.shape[1] > 1 and " " in first and is_word(first)
         # "Average" can be a category too; a total's label is not found among the rows above.
         total = _TOTAL.fullmatch(first) and not any(
             first in row for row in rows[: position - start]
