@@ -24,7 +24,7 @@ from loantree.reading.names import match_names, name_key
 from loantree.reading.numbers import Mark
 from loantree.tables.opening import read_batches
 from loantree.tables.table import Table
-from loantree.tables.writing import Rows, writer_for
+from loantree.tables.writing import Dialect, Rows, writer_for
 from loantree.tree import Node
 
 ERRORS_SHOWN = 5
@@ -65,7 +65,9 @@ def score_file(
     """
     write = writer_for(name)
     tally = Tally()
-    write(_scored_batches(model, path, data, tally, keep), out)
+    batches = _scored_batches(model, path, data, tally, keep)
+    # What has no name goes to a program, which wants plain CSV whatever came in.
+    write(batches if name else (rows._replace(dialect=Dialect()) for rows in batches), out)
     return tally
 
 
@@ -86,7 +88,16 @@ def _scored_batches(
             tally.first_errors.append(f"{batch.where(row)}: {errors[row]}")
         cells = [pa.array(series) for _, series in batch.frame.items()]
         names = _clear_of(batch.frame, answers.column_names)
-        yield Rows(pa.table(cells, names=names), answers, which)
+        dialect = _dialect(batch, data.decimal, settled)
+        yield Rows(pa.table(cells, names=names), answers, which, dialect)
+
+
+def _dialect(table: Table, stated: Mark | None, settled: dict[str, Mark]) -> Dialect:
+    """A file from a spreadsheet that uses semicolons or decimal commas goes back as it came."""
+    marks = set(settled.values()) or {"," if table.separator == ";" else "."}
+    decimal: Mark = stated or ("," if marks == {","} else ".")
+    own = table.separator == ";" or decimal == ","
+    return Dialect(table.separator if own else None, decimal, table.bom)
 
 
 def _kept(

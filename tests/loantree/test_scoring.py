@@ -1,6 +1,8 @@
 import csv
 import gzip
 import io
+import subprocess
+import sys
 
 import openpyxl
 import pandas as pd
@@ -118,3 +120,34 @@ def test_a_frame_keeps_its_index_and_gets_the_same_columns_even_when_empty(sampl
     assert scored[list(frame)].equals(frame)
     assert scored["decision"].tolist() == ["approved", "declined"]
     assert score_frame(sample_model, frame[:0]).dtypes.equals(scored.dtypes)
+
+
+@pytest.mark.parametrize(
+    ("text", "start", "separator", "mark"),
+    [
+        ("income,years\n5.1,1\n", "income,", ",", "."),
+        ("income|years\n5.1|1\n", "income,", ",", "."),
+        ("\ufeffincome,years\n5.1,1\n", "\ufeffincome,", ",", "."),
+        ("\ufeffincome;years\n5,1;1\n", "\ufeffincome;", ";", ","),
+        ("income;years\n5;1\n", "income;", ";", ","),
+        ("income;years\n5.1;1\n", "income;", ";", "."),
+        ('income,years\n"5,1",1\n', "income,", ",", ","),
+    ],
+)
+def test_a_csv_file_comes_back_as_its_spreadsheet_wrote_it(score, text, start, separator, mark):
+    (plain,) = score(text)
+    scored = score(text, name="out.csv").decode()
+    (row,) = csv.DictReader(io.StringIO(scored), delimiter=separator)
+    assert scored.startswith(start)
+    assert "income" in plain
+    assert "." in plain["probability"]
+    assert row["probability"] == plain["probability"].replace(".", mark)
+
+
+def test_scoring_is_reached_from_the_package_and_only_then_loads_pandas():
+    script = (
+        "import sys, loantree\n"
+        "assert not {'pandas', 'pyarrow'} & set(sys.modules)\n"
+        "loantree.scoring.score_frame, loantree.cluster.score_folder, loantree.Data()"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)

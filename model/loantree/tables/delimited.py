@@ -1,5 +1,6 @@
 """CSV and its kin, plain or compressed, as batches of text cells."""
 
+import codecs
 import csv
 import io
 import lzma
@@ -45,14 +46,15 @@ def read_delimited(path: Path) -> Iterator[Table]:
     """At least one batch. A ragged row is kept, padded or with its surplus in its last cell."""
     piped = None if path.is_file() else path.read_bytes()
     with ExitStack() as stack:
-        header = _read_header(_open(path, piped, stack).read(LONGEST_ROW))
+        head = _open(path, piped, stack).read(LONGEST_ROW)
+        header, bom = _read_header(head), head.startswith(codecs.BOM_UTF8)
         stream = _open(path, piped, stack)
         stream.read(header.size)
         notes = [f"Skipped {counted(header.titles, 'line')} above the header."] * bool(
             header.titles
         )
         for frame, ragged in _batches(stream, header):
-            yield Table(frame, notes, header.separator, ragged, from_file=True)
+            yield Table(frame, notes, header.separator, ragged, from_file=True, bom=bom)
             notes = []
 
 

@@ -48,14 +48,11 @@ def _batches(path: Path, data: Data) -> Iterator[Table]:
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
         raise DataError(f"{suffix} files are not read; save it as xlsx or CSV")
     if suffix in (".parquet", ".pq"):
-        from loantree.tables.parquet import read_parquet  # slow to import, as is openpyxl
+        from loantree.tables.parquet import read_parquet  # slow to import
 
         return read_parquet(path)
     if suffix not in (".xlsx", ".xlsm"):
         return without_furniture(read_delimited(path))
     from loantree.tables.sheets import read_sheet
 
-    try:
-        return without_furniture([read_sheet(path, data)])
-    except (KeyError, ValueError, SyntaxError) as error:
-        raise DataError(f"not a readable workbook: {error}") from error
+    return without_furniture([read_sheet(path, data)])

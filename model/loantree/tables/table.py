@@ -14,7 +14,8 @@ class Table:
     """Text cells are as spelt. A file's frame is indexed by record, counted from 1 at its top.
 
     `separator` is None unless the file is delimited text. `ragged` says, by row position, what is
-    wrong with each row that has too many or too few cells.
+    wrong with each row that has too many or too few cells. `bom` is whether text began with a
+    byte-order mark.
     """
 
     frame: pd.DataFrame
@@ -22,6 +23,7 @@ class Table:
     separator: str | None = None
     ragged: dict[int, str] = field(default_factory=dict)
     from_file: bool = False
+    bom: bool = False
 
     def where(self, position: int) -> str:
         """Where to find a row, in the terms of the program that would open the file."""

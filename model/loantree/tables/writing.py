@@ -1,9 +1,8 @@
-"""Writing scored rows as CSV, TSV, Parquet or xlsx, with no cell that runs as a formula."""
+"""Writing rows as CSV, TSV, Parquet or xlsx, with no cell that runs as a formula."""
 
 import bz2
 import gzip
 import lzma
-import re
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import partial
@@ -17,8 +16,8 @@ import pyarrow.compute as pc
 
 from loantree.column import Integers
 from loantree.errors import DataError
-from loantree.reading.cells import text_of
-from loantree.reading.numbers import spell
+from loantree.reading.cells import Series, arrow_text, text_of
+from loantree.reading.numbers import Mark
 
 _FORMULA = r"^(?:[\t\r]|[\s\pZ]*[-+=@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}])"
 _SIGNED_NUMBER = r"^ *[-+] ?(?:[$€£]?[.,]?\d[\d.,'’\pZ]*(?:[eE][-+]?\d+)?[%$€£]?)? *$"
@@ -29,7 +28,20 @@ _COMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
     ".xz": partial(lzma.LZMAFile, mode="wb"),
 }
 _LINES_AT_ONCE = 1 << 15
-_SHEET_ROWS = 1_048_575
+
+
+class Dialect(NamedTuple):
+    """How the reader's spreadsheet wants text. Text cells already use the `decimal` mark."""
+
+    separator: str | None = None
+    decimal: Mark = "."
+    bom: bool = False
+
+    def for_text(self, suffix: str) -> tuple[str, Mark]:
+        """The separator, which only CSV leaves open, and the mark for typed numbers."""
+        if not self.separator:
+            return _SEPARATORS[suffix], "."
+        return "\t" if _SEPARATORS[suffix] == "\t" else self.separator, self.decimal
 
 
 class Rows(NamedTuple):
@@ -38,6 +50,7 @@ class Rows(NamedTuple):
     cells: pa.Table
     answers: pa.Table
     which: Integers
+    dialect: Dialect = Dialect()
 
     def whole(self) -> pa.Table:
         answers = self.answers.take(self.which)
@@ -50,46 +63,76 @@ class Rows(NamedTuple):
 Writer: TypeAlias = Callable[[Iterable[Rows], BinaryIO], None]
 
 
-def writer_for(name: str) -> Writer:
-    """The writer that a file name asks for. With no extension, CSV."""
+def write_table(
+    table: pa.Table | pd.DataFrame,
+    out: BinaryIO,
+    name: str = "",
+    *,
+    separator: str | None = None,
+    decimal: Mark = ".",
+    bom: bool = False,
+) -> None:
+    """Write the table, without a frame's index, in the format that the file `name` asks for.
+
+    `separator` is for CSV, and is by default a comma, or a semicolon beside a decimal comma.
+    """
+    if isinstance(table, pd.DataFrame):
+        columns = [_as_arrow(cells, decimal) for _, cells in table.items()]
+        table = pa.table(columns, names=list(map(str, table)))
+    dialect = Dialect(separator or (";" if decimal == "," else ","), decimal, bom)
+    rows = Rows(pa.table({}), table, np.arange(len(table)), dialect)
+    writer_for(name, "Table")([rows], out)
+
+
+def _as_arrow(cells: Series, decimal: Mark) -> pa.Array | pa.ChunkedArray:
+    try:
+        return pa.array(cells, from_pandas=True)
+    except pa.ArrowException:  # numbers among words
+        return text_of(cells, decimal)
+
+
+def writer_for(name: str, title: str = "Scored") -> Writer:
+    """The writer that a file name asks for. With no extension, CSV. `title` names a sheet."""
     path = PurePath(name.lower())
     compress = _COMPRESSORS.get(path.suffix)
     suffix = PurePath(path.stem).suffix if compress else path.suffix
     if suffix in _SEPARATORS:
-        return partial(_write_delimited, separator=_SEPARATORS[suffix], compress=compress)
-    writers = {".parquet": _write_parquet, ".pq": _write_parquet, ".xlsx": _write_sheet}
-    if path.suffix not in writers:
+        return partial(_write_delimited, suffix=suffix, compress=compress)
+    if path.suffix == ".xlsx":
+        return partial(_write_sheet, title=title)
+    if path.suffix not in (".parquet", ".pq"):
         raise DataError(
             f"cannot write {name}: end the name with .csv, .tsv (either with .gz, .bz2 or .xz "
             "after it), .parquet or .xlsx"
         )
-    return writers[path.suffix]
+    return _write_parquet
 
 
 def _write_delimited(
-    batches: Iterable[Rows],
-    out: BinaryIO,
-    separator: str,
-    compress: Callable[[BinaryIO], Any] | None,
+    batches: Iterable[Rows], out: BinaryIO, suffix: str, compress: Callable[[BinaryIO], Any] | None
 ) -> None:
     with ExitStack() as stack:
         stream = stack.enter_context(compress(out)) if compress else out
         for number, rows in enumerate(batches):
+            if not rows.names():
+                return
             if number == 0:
-                header = _fields(pa.chunked_array([rows.names()]), separator).to_pylist()
-                stream.write(f"{separator.join(header)}\n".encode())
-            answers = [_fields(column, separator) for column in rows.answers.columns]
+                separator, decimal = rows.dialect.for_text(suffix)
+                fields = partial(_fields, separator=separator, decimal=decimal)
+                header = separator.join(fields(pa.chunked_array([rows.names()])).to_pylist())
+                stream.write(f"{header}\n".encode("utf-8-sig" if rows.dialect.bom else "utf-8"))
+            answers = list(map(fields, rows.answers.columns))
             endings = _join([_join(answers, separator), "\n"], "")
-            cells = [_fields(column, separator) for column in rows.cells.columns]
+            cells = list(map(fields, rows.cells.columns))
             for start in range(0, len(rows.which), _LINES_AT_ONCE):
                 part = slice(start, start + _LINES_AT_ONCE)
                 parts = [*(column[part] for column in cells), endings.take(rows.which[part])]
                 stream.write(_content(_join(parts, separator)))
 
 
-def _fields(column: pa.ChunkedArray, separator: str) -> pa.Array:
+def _fields(column: pa.ChunkedArray, separator: str, decimal: Mark) -> pa.Array:
     """Cells as CSV holds them. A spreadsheet shows what follows an apostrophe as text."""
-    text = _as_text(column).combine_chunks()
+    text = arrow_text(column, decimal).combine_chunks()
     if not len(text):
         return text
     content = _content(text).to_pybytes()
@@ -106,10 +149,6 @@ def _fields(column: pa.ChunkedArray, separator: str) -> pa.Array:
         return text
     quoted = _join(['"', pc.replace_substring(text, '"', '""'), '"'], "")
     return pc.if_else(pc.match_substring_regex(text, f"[{special}]"), quoted, text)
-
-
-def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return text_of(column.to_pandas(types_mapper=pd.ArrowDtype)).cast(pa.string())
 
 
 def _join(parts: list[Any], between: str) -> pa.Array:
@@ -133,25 +172,7 @@ def _write_parquet(batches: Iterable[Rows], out: BinaryIO) -> None:
             writer.write_table(table)
 
 
-def _write_sheet(batches: Iterable[Rows], out: BinaryIO) -> None:
-    import openpyxl
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+def _write_sheet(batches: Iterable[Rows], out: BinaryIO, title: str) -> None:
+    from loantree.tables.workbooks import write_workbook
 
-    def cell(text: str) -> Any:
-        if re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]+)?", text) and spell(float(text)) == text:
-            return float(text)
-        typed = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", text))
-        typed.data_type = "s"  # else text that starts with = is stored as a formula
-        return typed if text else None
-
-    workbook = openpyxl.Workbook(write_only=True)
-    sheet = workbook.create_sheet("Scored")
-    written = 0
-    for number, table in enumerate(map(Rows.whole, batches)):
-        if (written := written + len(table)) > _SHEET_ROWS:
-            raise DataError(f"a sheet holds at most {_SHEET_ROWS:,} rows; write CSV or Parquet")
-        if number == 0:
-            sheet.append(list(map(cell, table.column_names)))
-        for row in zip(*(_as_text(column).to_pylist() for column in table.columns), strict=True):
-            sheet.append(list(map(cell, row)))
-    workbook.save(out)
+    write_workbook(((rows.whole(), rows.dialect.decimal) for rows in batches), out, title)

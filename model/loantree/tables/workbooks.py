@@ -1,0 +1,103 @@
+"""Writing a workbook: numbers, percentages and dates as typed cells, and all else as text."""
+
+import datetime
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cache
+from tempfile import TemporaryDirectory
+from typing import Any, BinaryIO, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import xlsxwriter
+
+from loantree.errors import DataError
+from loantree.reading.cells import arrow_text, distinct
+from loantree.reading.numbers import Mark, spell
+
+_SHEET_ROWS = 1_048_575
+_ROWS_AT_ONCE = 1 << 16
+_WIDEST = 60
+_NUMBER = {
+    mark: re.compile(rf"(-?(?:0|[1-9][0-9]{{0,14}}))(?:[{mark}]([0-9]{{1,24}}))?(\s?%)?")
+    for mark in ".,"
+}
+_DATE = re.compile(r"(?:19|2[0-9])[0-9]{2}-[0-9]{2}-[0-9]{2}(?:[ T][0-9:]{8}(?:\.0+)?)?")
+_FIRST_DAY = datetime.datetime(1900, 3, 1)  # Excel's calendar is wrong before it
+_DAY_ZERO = datetime.datetime(1899, 12, 30)
+
+
+class _Cell(NamedTuple):
+    value: str | float
+    format: str | None = None
+
+
+def write_workbook(tables: Iterable[tuple[pa.Table, Mark]], out: BinaryIO, title: str) -> None:
+    """One sheet of the tables, each given with the decimal mark of its text."""
+    with TemporaryDirectory() as folder:
+        options = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
+        with xlsxwriter.Workbook(out, options) as workbook:
+            sheet = workbook.add_worksheet(title)
+            style = cache(lambda format: format and workbook.add_format({"num_format": format}))
+            done = 0
+            for number, (table, decimal) in enumerate(tables):
+                if done + len(table) > _SHEET_ROWS:
+                    raise DataError(
+                        f"a sheet holds at most {_SHEET_ROWS:,} rows; write CSV or Parquet"
+                    )
+                texts = [arrow_text(column, decimal) for column in table.columns]
+                if number == 0:
+                    _head(sheet, table.column_names, texts, workbook.add_format({"bold": True}))
+                for start in range(0, len(table), _ROWS_AT_ONCE):
+                    part = [text[start : start + _ROWS_AT_ONCE] for text in texts]
+                    _fill(sheet, done + start + 1, part, decimal, style)
+                done += len(table)
+
+
+def _head(sheet: Any, names: list[str], texts: list[pa.ChunkedArray], bold: Any) -> None:
+    sheet.freeze_panes(1, 0)
+    for place, (name, text) in enumerate(zip(names, texts, strict=True)):
+        longest = max(len(name), pc.max(pc.utf8_length(text)).as_py() or 0)
+        sheet.set_column(place, place, min(longest + 2, _WIDEST))
+        sheet.write_string(0, place, name, bold)
+
+
+def _fill(
+    sheet: Any, first: int, texts: list[pa.ChunkedArray], decimal: Mark, style: Callable[[Any], Any]
+) -> None:
+    """Never by `sheet.write`, which takes text that starts with = for a formula."""
+    columns = []
+    for text in texts:
+        which, spellings = distinct(text)
+        calls = [
+            (
+                sheet.write_string if isinstance(value, str) else sheet.write_number,
+                value,
+                style(format),
+            )
+            for value, format in (_typed(spelling, decimal) for spelling in spellings)
+        ]
+        columns.append(map(calls.__getitem__, which.tolist()))
+    for row, cells in enumerate(zip(*columns, strict=True), first):
+        for place, (write, value, format) in enumerate(cells):
+            if value != "":
+                write(row, place, value, format)
+
+
+def _typed(text: str, decimal: Mark) -> _Cell:
+    """A number keeps the decimals that it shows. One that would lose a digit stays text."""
+    if found := _NUMBER[decimal].fullmatch(text):
+        whole, fraction, percent = found.groups("")
+        digits = f"{whole}.{fraction}".rstrip("0").rstrip(".")
+        if len(digits.replace(".", "").lstrip("-0")) <= 15 or spell(float(digits)) == digits:
+            format = f"0.{'0' * len(fraction)}".rstrip(".")
+            if percent:
+                return _Cell(float(f"{digits}e-2"), f"{format}%")
+            return _Cell(float(digits), format if fraction.endswith("0") else None)
+    elif _DATE.fullmatch(text):
+        with suppress(ValueError):
+            if (moment := datetime.datetime.fromisoformat(text)) >= _FIRST_DAY:
+                days = (moment - _DAY_ZERO) / datetime.timedelta(days=1)
+                return _Cell(days, "yyyy-mm-dd" if days.is_integer() else "yyyy-mm-dd hh:mm:ss")
+    return _Cell(text)
