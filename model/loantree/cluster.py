@@ -40,10 +40,12 @@ def score_folder(
     data: Data,
     out: str | os.PathLike[str],
     scheduler: str | None = None,
+    progress: Callable[[str], object] = lambda _: None,
 ) -> Tally:
     """Write each part below `folder`, scored, under the same name below the new folder `out`.
 
     `out` appears only once every part is done. Workers must see both folders at the same paths.
+    `progress` is told if the run has to wait for them.
     """
     source, target = Path(folder).resolve(), Path(out).resolve()
     if target.is_relative_to(source):
@@ -53,7 +55,11 @@ def score_folder(
     parts, notes = _find_parts(source)
     with _draft_beside(target) as draft:
         task = partial(_score_part, version("loantree"), model.to_json(), data, source, draft)
-        attempts = _on_cluster(scheduler, task, parts) if scheduler else (task(p) for p in parts)
+        attempts = (
+            _on_cluster(scheduler, task, parts, progress)
+            if scheduler
+            else (task(part) for part in parts)
+        )
         finished, tallies = draft / "finished", {}
         finished.mkdir(mode=0o700)
         with closing(attempts):
@@ -129,7 +135,7 @@ def _loaded(model: bytes) -> Model:
 
 
 def _on_cluster(
-    scheduler: str, task: Task, parts: Sequence[Path]
+    scheduler: str, task: Task, parts: Sequence[Path], progress: Callable[[str], object]
 ) -> Generator[Attempt | LoantreeError]:
     try:
         from distributed import Client, KilledWorker, as_completed
@@ -142,6 +148,8 @@ def _on_cluster(
     except (OSError, ValueError) as error:
         raise LoantreeError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from error
     with client:
+        if not client.nthreads():  # type: ignore[no-untyped-call]
+            progress(f"The scheduler at {scheduler} has no workers; waiting for one to join.")
         futures = client.map(task, parts, key=f"loantree-{uuid.uuid4().hex}", retries=2)
         names = {future.key: part for future, part in zip(futures, parts, strict=True)}
         for future in as_completed(futures, loop=client.loop):  # type: ignore[no-untyped-call]

@@ -6,10 +6,10 @@ import logging
 from distributed import LocalCluster
 
 
-def local_cluster(scratch, memory_limit):
-    """Two worker processes, all on loopback. Dask restarts a worker that dies."""
+def local_cluster(scratch, memory_limit, workers=2):
+    """Worker processes, all on loopback. Dask restarts a worker that dies."""
     return LocalCluster(
-        n_workers=2,
+        n_workers=workers,
         threads_per_worker=1,
         memory_limit=memory_limit,
         host="127.0.0.1",

@@ -135,3 +135,16 @@ def test_one_machine_needs_no_dask(book_model, book, tmp_path):
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     assert sorted(digests(tmp_path / "out")) == NAMES
+
+
+def test_waiting_for_a_first_worker_is_said_once(book_model, book, tmp_path):
+    said = []
+    with local_cluster(tmp_path / "dask", "1GiB", workers=0) as idle:
+
+        def progress(line):
+            said.append(line)
+            idle.scale(1)
+
+        score_folder(book_model, book, Data(), tmp_path / "out", idle.scheduler_address, progress)
+    assert len(said) == 1
+    assert "has no workers" in said[0]

@@ -1,3 +1,4 @@
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -6,7 +7,7 @@ import msgspec
 
 import loantree
 from loantree.reading.names import name_key
-from loantree_service.cli._options import FILE, note
+from loantree_service.cli._options import FILE
 
 
 @click.command()
@@ -20,7 +21,11 @@ def command(model: Path, answers: tuple[str, ...], as_json: bool) -> None:
     loantree decide model.json income=5.1 years=1
     """
     loaded = loantree.load(model)
-    decision = loaded.decide(_applicant(loaded, answers))
+    applicant = _applicant(loaded, answers)
+    try:
+        decision = loaded.decide(applicant)
+    except loantree.InvalidApplicantError as error:
+        raise click.ClickException("\n".join(_problems(loaded, applicant, error.fields))) from error
     if as_json:
         click.echo(msgspec.json.format(msgspec.json.encode(decision)))
     else:
@@ -37,9 +42,21 @@ def _applicant(model: loantree.Model, answers: tuple[str, ...]) -> dict[str, str
         if (name := spellings.get(name_key(name), name)) in applicant:
             raise click.UsageError(f"{name} is given twice")
         applicant[name] = value
-    if absent := [name for name in model.inputs if name not in applicant]:
-        note(f"To say that an input is not known, write it with no value: {absent[0]}=")
     return applicant
+
+
+def _problems(
+    model: loantree.Model, applicant: dict[str, str], fields: dict[str, str]
+) -> Iterator[str]:
+    """A line for each, in the terms of a command line, which has no null."""
+    absent = [name for name in model.inputs if name not in applicant]
+    for name, problem in fields.items():
+        if name not in absent:
+            yield f"{name}: {problem.replace('send null', 'give no value')}"
+    if absent:
+        yield f"Required, but not given: {', '.join(absent)}"
+        blank = shlex.quote(f"{absent[0]}=")
+        yield f"To say that an input is not known, write it with no value: {blank}"
 
 
 def _lines(model: loantree.Model, decision: loantree.Decision) -> Iterator[str]:

@@ -9,6 +9,12 @@ from loantree_service.cli._options import FILE, OUTPUT, refuse_overwriting, writ
 
 FORMATS = {"sql": to_sql, "pmml": to_pmml, "svg": tree_svg}
 
+# Tables, plain or compressed, then models and policies.
+_NOT_EXPORTS = frozenset(
+    {".csv", ".tsv", ".tab", ".parquet", ".pq", ".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"}
+    | {".gz", ".bz2", ".xz", ".zst", ".zip", ".json", ".toml"}
+)
+
 
 @click.command()
 @click.argument("model", type=FILE)
@@ -31,6 +37,12 @@ def command(model: Path, format: str, out: Path | None) -> None:
     loantree export model.json --format sql --out decision.sql
     """
     refuse_overwriting(out, model)
+    if out and out.suffix.lower() in _NOT_EXPORTS and out.exists():
+        raise click.BadParameter(
+            f"{out} exists, and is named like a table, model or policy; "
+            f"choose a name such as {out.with_suffix(f'.{format}')}",
+            param_hint="--out",
+        )
     text = FORMATS[format](loantree.load(model))
     with writing_to(out) as stream:
         stream.write(f"{text}\n".encode())

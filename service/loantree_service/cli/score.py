@@ -42,7 +42,7 @@ def command(
     if file.is_dir():
         if record or not out:
             raise click.UsageError("a folder needs --out FOLDER, and cannot be recorded")
-        tally = score_folder(model, file, Data(**data), out, scheduler)
+        tally = score_folder(model, file, Data(**data), out, scheduler, note)
     elif scheduler:
         raise click.UsageError("--scheduler scores a folder of parts, not one file")
     else:

@@ -36,3 +36,11 @@ def test_the_model_is_not_overwritten_by_its_export(model_file):
     before = model_file.read_bytes()
     assert export(model_file, "--format", "sql", "--out", model_file).exit_code == 2
     assert model_file.read_bytes() == before
+
+
+@pytest.mark.parametrize("name", ["tape.XLSX", "tape.csv.gz", "other.json", "policy.toml"])
+def test_a_table_model_or_policy_is_not_replaced_by_an_export(model_file, tmp_path, name):
+    for out, replaced in ((tmp_path / name, False), (tmp_path / "old.sql", True)):
+        out.write_text("before")
+        result = export(model_file, "--format", "sql", "--out", out)
+        assert (result.exit_code == 0, out.read_text() != "before") == (replaced, replaced)
