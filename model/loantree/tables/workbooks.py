@@ -46,43 +46,50 @@ def write_workbook(tables: Iterable[tuple[pa.Table, Mark]], out: BinaryIO, title
                     raise DataError(
                         f"a sheet holds at most {_SHEET_ROWS:,} rows; write CSV or Parquet"
                     )
-                texts = [arrow_text(column, decimal) for column in table.columns]
                 if number == 0:
-                    _head(sheet, table.column_names, texts, workbook.add_format({"bold": True}))
+                    _head(sheet, table, workbook.add_format({"bold": True}))
                 for start in range(0, len(table), _ROWS_AT_ONCE):
-                    part = [text[start : start + _ROWS_AT_ONCE] for text in texts]
+                    part = table.slice(start, _ROWS_AT_ONCE)
                     _fill(sheet, done + start + 1, part, decimal, style)
                 done += len(table)
 
 
-def _head(sheet: Any, names: list[str], texts: list[pa.ChunkedArray], bold: Any) -> None:
+def _head(sheet: Any, table: pa.Table, bold: Any) -> None:
     sheet.freeze_panes(1, 0)
-    for place, (name, text) in enumerate(zip(names, texts, strict=True)):
+    for place, name in enumerate(table.column_names):
+        text = arrow_text(table.column(place))
         longest = max(len(name), pc.max(pc.utf8_length(text)).as_py() or 0)
         sheet.set_column(place, place, min(longest + 2, _WIDEST))
         sheet.write_string(0, place, name, bold)
 
 
 def _fill(
-    sheet: Any, first: int, texts: list[pa.ChunkedArray], decimal: Mark, style: Callable[[Any], Any]
+    sheet: Any, first: int, table: pa.Table, decimal: Mark, style: Callable[[Any], Any]
 ) -> None:
     """Never by `sheet.write`, which takes text that starts with = for a formula."""
     columns = []
-    for text in texts:
-        which, spellings = distinct(text)
+    for column in table.columns:
+        floats = pa.types.is_floating(column.type)
+        which, spellings = distinct(arrow_text(column, "." if floats else decimal))
+        typed = (_float(each) if floats else _typed(each, decimal) for each in spellings)
         calls = [
             (
                 sheet.write_string if isinstance(value, str) else sheet.write_number,
                 value,
                 style(format),
             )
-            for value, format in (_typed(spelling, decimal) for spelling in spellings)
+            for value, format in typed
         ]
         columns.append(map(calls.__getitem__, which.tolist()))
     for row, cells in enumerate(zip(*columns, strict=True), first):
         for place, (write, value, format) in enumerate(cells):
             if value != "":
                 write(row, place, value, format)
+
+
+def _float(text: str) -> _Cell:
+    """A sheet has no number for an infinity."""
+    return _Cell(float(text) if text[-1:].isdigit() else text)
 
 
 def _typed(text: str, decimal: Mark) -> _Cell:

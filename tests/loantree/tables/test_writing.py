@@ -80,3 +80,9 @@ def test_more_rows_than_a_sheet_holds_are_refused(monkeypatch):
     monkeypatch.setattr(workbooks, "_SHEET_ROWS", 1)
     with pytest.raises(DataError, match="at most 1 rows"):
         written(FRAME, "out.xlsx")
+
+
+def test_a_float_of_any_size_is_a_number():
+    numbers = [12345678901.5, None, 1e-7]
+    sheet = sheet_of(pa.table({"a": [*numbers, float("inf")]}), decimal=",")
+    assert [cell.value for cell in sheet["A"]] == ["a", *numbers, "inf"]
