@@ -20,8 +20,11 @@ Basis: TypeAlias = Literal[
 ]
 
 
-class Training(Struct, frozen=True, forbid_unknown_fields=True):
-    """The rows that the model learned from. `directions` are those that it is monotone in."""
+class Training(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The rows that the model learned from. It is monotone in `directions` and `orders`.
+
+    `directions` are of numbers. `orders` list categories from the worst to the best.
+    """
 
     rows: int
     good: int
@@ -29,6 +32,7 @@ class Training(Struct, frozen=True, forbid_unknown_fields=True):
     columns: tuple[str, ...]
     left_out: dict[str, LeftOut]
     directions: dict[str, int]
+    orders: dict[str, tuple[str, ...]] = {}
 
 
 class Content(Struct, frozen=True, forbid_unknown_fields=True):

@@ -1,6 +1,6 @@
 """The check that improving an input never lowers the probability, over all pairs of leaves."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -9,9 +9,15 @@ from loantree.tree import Node
 
 
 def ordered_pairs(
-    tree: Node, columns: Mapping[str, Column], directions: Mapping[str, int]
+    tree: Node,
+    columns: Mapping[str, Column],
+    directions: Mapping[str, int],
+    orders: Mapping[str, Sequence[str]] | None = None,
 ) -> list[tuple[int, int]]:
-    """Each (worse, better) pair of leaves, by number, that improving one input moves between."""
+    """Each (worse, better) pair of leaves, by number, that improving one input moves between.
+
+    `directions` are of numbers, and `orders` list categories from the worst to the best.
+    """
     count = len(tree.leaves())
     gaps = np.zeros((count, count), dtype=np.int64)
     steps: list[tuple[Flags, Flags]] = []
@@ -23,17 +29,26 @@ def ordered_pairs(
         if direction := directions.get(name):
             below = np.less_equal.outer(high, low) & np.outer(low < high, low < high)
             steps.append((below if direction > 0 else below.T, apart))
+        if orders and orders.get(name):
+            held = levels[:, [columns[name].levels.index(one) for one in orders[name]]]
+            ranks = np.arange(held.shape[1])
+            steps.append(((held @ np.less.outer(ranks, ranks) @ held.T) & apart, apart))
     ordered = np.zeros((count, count), dtype=np.bool_)
     for step, apart in steps:
         ordered |= step & (gaps == apart)  # no other input keeps the two leaves apart
     return [(worse, better) for worse, better in np.argwhere(ordered).tolist()]
 
 
-def is_monotone(tree: Node, columns: Mapping[str, Column], directions: Mapping[str, int]) -> bool:
+def is_monotone(
+    tree: Node,
+    columns: Mapping[str, Column],
+    directions: Mapping[str, int],
+    orders: Mapping[str, Sequence[str]] | None = None,
+) -> bool:
     leaves = tree.leaves()
-    return not directions or all(
+    return not (directions or orders) or all(
         leaves[worse].probability <= leaves[better].probability
-        for worse, better in ordered_pairs(tree, columns, directions)
+        for worse, better in ordered_pairs(tree, columns, directions, orders)
     )
 
 

@@ -12,18 +12,19 @@ from msgspec.structs import replace
 from loantree.books.binding import bind
 from loantree.books.intake import Intake, check_fit, rule_inputs, take_in
 from loantree.books.keys import hash_rows
+from loantree.books.labels import checked_order, refuse_unheld, respelt
 from loantree.books.learning import Learned
 from loantree.books.outcomes import read_outcomes
 from loantree.books.summary import describe
 from loantree.column import Column, Flags, Integers, Keys
 from loantree.deciding.batch import Batch
 from loantree.deciding.cells import Grid
-from loantree.errors import DataError, PolicyError, did_you_mean
+from loantree.errors import DataError, PolicyError
 from loantree.phrases import counted
-from loantree.policy.sections import Knockout, Policy, Terms
-from loantree.reading.names import tidy_names, toml_key
+from loantree.policy.sections import Knockout, Policy
+from loantree.reading.names import tidy_names
 from loantree.reading.numbers import NumberFormat, spell
-from loantree.reading.values import bounds_of, level_of, value_reader
+from loantree.reading.values import bounds_of
 from loantree.screening.leaks import refuse_leaks
 from loantree.screening.left_out import LeftOut
 from loantree.screening.permits import check_knockout
@@ -168,14 +169,7 @@ def _with_ruled(column: Column, name: str, policy: Policy) -> Column:
     rules = [_respelt(rule, column) for rule in policy.knockouts if rule.input == name]
     unseen = {str(label) for rule in rules for label in rule.one_of}.difference(column.levels)
     unseen.discard(policy.terms(name).blank or "")
-    for label in sorted(unseen.difference(policy.terms(name).codes or ())):
-        # A misspelt category would make a rule that never fires.
-        held = [level for level in column.level_counts() if level]
-        hint = did_you_mean(label, held) or f"; it holds {', '.join(map(repr, held[:10]))}."
-        raise PolicyError(
-            f"a knock-out lists {label!r}, which no row has in {name!r}{hint} If it is right, "
-            f'add it under [inputs.{toml_key(name)}]: codes = {{ "{label}" = "what it means" }}'
-        )
+    refuse_unheld("a knock-out", unseen, name, column, policy.terms(name))
     return dataclasses.replace(column, levels=(*column.levels, *sorted(unseen)))
 
 
@@ -216,12 +210,15 @@ def _effective(policy: Policy, intakes: Mapping[str, Intake], used: Mapping[str,
         if intake.overruled and intake.overruled.kind == "age"
     }
     knockouts = tuple(_respelt(rule, used.get(rule.input)) for rule in policy.knockouts)
-    return replace(policy, inputs=policy.inputs | ages, knockouts=knockouts)
+    ordered = {
+        name: replace(terms, order=checked_order(name, used[name], terms, knockouts))
+        for name, terms in policy.inputs.items()
+        if terms.order and name in used
+    }
+    return replace(policy, inputs=policy.inputs | ordered | ages, knockouts=knockouts)
 
 
 def _respelt(rule: Knockout, column: Column | None) -> Knockout:
     if not rule.one_of or column is None:
         return rule
-    read = value_reader("category", NumberFormat(), column.levels, Terms())
-    labels = {str(read(level) or level) for level in map(level_of, rule.one_of)}
-    return replace(rule, one_of=tuple(sorted(labels)))
+    return replace(rule, one_of=tuple(sorted(set(respelt(rule.one_of, column)))))

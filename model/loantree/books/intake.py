@@ -79,9 +79,12 @@ def check_fit(name: str, learned: Learned, policy: Policy) -> None:
     numeric += [f"knock-out {rule.name!r}" for rule in rules]
     if numeric:
         examples = ", ".join(map(repr, list(column.level_counts())[:3]))
+        ranking = ". To rank categories, give order = [worst, ..., best]"
         raise PolicyError(
             f"{numeric[0]} needs {name!r} to hold numbers, but it holds categories such as "
             f'{examples}. If it is numeric, set [inputs.{toml_key(name)}] type = "number"'
+            + ranking
+            * (numeric[0] == "a direction")
         )
 
 

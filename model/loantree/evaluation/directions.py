@@ -12,6 +12,7 @@ class DirectionCheck(Struct, frozen=True):
     """`direction` is 1 where higher never hurts, -1 where lower never does, and 0 for no promise.
 
     Of the `pairs` of leaves that improving the input moves between, `broken` lose probability.
+    For categories, higher is later in `order`.
     """
 
     feature: str
@@ -19,23 +20,27 @@ class DirectionCheck(Struct, frozen=True):
     direction: int
     pairs: int
     broken: list[tuple[int, int]]
+    order: tuple[str, ...] = ()
 
 
 def check_directions(model: Model) -> list[DirectionCheck]:
-    """One for each number that the tree asks about."""
+    """One for each number, and each category with an order, that the tree asks about."""
     columns = {
         name: Column(np.empty(0) if one.input.kind == "number" else None, None, one.input.levels)
         for name, one in model.features.items()
     }
     chances = [leaf.probability for leaf in model.tree.leaves()]
     checks = []
+    orders = model.training.orders
+    asked = model.tree.questions()
     for name in sorted(
-        {one.feature for one in model.tree.questions() if one.threshold is not None}
+        {q.feature for q in asked if q.threshold is not None or q.feature in orders}
     ):
-        direction = model.training.directions.get(name, 0)
-        pairs = ordered_pairs(model.tree, columns, {name: direction})
+        direction, order = model.training.directions.get(name, 0), orders.get(name, ())
+        pairs = ordered_pairs(model.tree, columns, {name: direction}, {name: order})
         broken = [(worse, better) for worse, better in pairs if chances[worse] > chances[better]]
+        label = model.features[name].label
         checks.append(
-            DirectionCheck(name, model.features[name].label, direction, len(pairs), broken)
+            DirectionCheck(name, label, 1 if order else direction, len(pairs), broken, order)
         )
     return checks

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from loantree.errors import PolicyError
 from loantree.policy.sections import Policy, Terms
-from loantree.reading.values import fold, level_of
+from loantree.reading.values import YES_OR_NO, fold, level_of
 
 T = TypeVar("T", bound=Terms)
 
@@ -61,6 +61,9 @@ def _differences(kept: Any, stated: Any, place: str) -> Iterator[str]:
     if isinstance(stated, dict) and isinstance(kept, dict | None):
         for key, value in stated.items():
             yield from _differences((kept or {}).get(key), value, f"{place}.{key}".lstrip("."))
+    elif place.endswith(".order") and isinstance(stated, list | tuple):
+        if list(map(_spelling, kept or ())) != list(map(_spelling, stated)):
+            yield place
     elif _spelling(kept) != _spelling(stated):
         yield place
 
@@ -71,4 +74,7 @@ def _spelling(value: Any) -> Any:
         return [(key, _spelling(one)) for key, one in sorted(value.items())]
     if isinstance(value, list | tuple):
         return sorted(map(_spelling, value), key=repr)
-    return None if value is None else fold(level_of(value))
+    if value is None:
+        return None
+    key = fold(level_of(value))
+    return YES_OR_NO.get(key, key)

@@ -81,6 +81,7 @@ class Terms(Section, frozen=True):
     unit: Text | None = None
     type: Literal["number", "category"] | None = None
     direction: Literal["higher", "lower", "none"] | None = None
+    order: tuple[Label, ...] = ()
     min: Number | None = None
     max: Number | None = None
     step: Positive | None = None
@@ -98,6 +99,10 @@ class Terms(Section, frozen=True):
     def __post_init__(self) -> None:
         if self.min is not None and self.max is not None and self.min >= self.max:
             raise ValueError("min must be below max")
+        if len(self.order) == 1:
+            raise ValueError("order needs at least two categories, from the worst to the best")
+        if self.order and self.direction:
+            raise ValueError("give either order (for categories) or direction (for numbers)")
 
 
 class Ratio(Terms, frozen=True, kw_only=True):
@@ -108,7 +113,8 @@ class Ratio(Terms, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if stray := self.given("type", "min", "max", "step", "codes", "blank", "source", "keep"):
+        of_inputs = ("type", "order", "min", "max", "step", "codes", "blank", "source", "keep")
+        if stray := self.given(*of_inputs):
             raise ValueError(f"a ratio has no {stray[0]}: state it for the ratio's inputs")
         if self.fixed:
             raise ValueError("a ratio changes through its inputs: mark those as fixed")

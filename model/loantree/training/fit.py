@@ -18,7 +18,7 @@ from loantree.model_file import Content, Training
 from loantree.monotone import is_monotone
 from loantree.policy.directions import declared_directions, dependable
 from loantree.policy.sections import Policy
-from loantree.training import shields
+from loantree.training import orders, shields
 from loantree.training.cutoffs import choose_cutoff
 from loantree.training.describe import describe
 from loantree.tree import Question
@@ -40,26 +40,30 @@ def fit(book: Book, progress: Progress = quiet) -> Model:
     good, keys = book.good, book.keys
     if policy.knockouts:
         # The tree is never asked about those whom a rule declines, so it does not learn from them.
-        passed = ~_knocked_out(book, read)
+        passed = _past_knockouts(book, read)
         askable = {name: column.take(passed) for name, column in askable.items()}
         good, keys = good[passed], keys[passed]
-        if not passed.any():
-            raise DataError("the knock-out rules decline every row of the file")
 
     ties = shields.ties(book.columns, book.shielded)
     declared = declared_directions(policy)
+    askable = shields.merged(askable, ties)
+    stated = orders.declared(askable, policy)
+    ranks = stated | orders.inferable(askable, policy)
+    signs = {name: sign for name, sign in declared.items() if name in askable}
     tree, directions = grow(
-        shields.merged(askable, ties),
+        orders.ranked(askable, ranks),
         good,
         keys,
         policy.tree,
-        {name: sign for name, sign in declared.items() if name in askable},
+        signs | dict.fromkeys(stated, 1),
         votes=bool(policy.outcome.approve),
         progress=progress,
     )
-    tree = shields.restored(tree, ties)
+    tree = shields.restored(orders.restored(tree, ranks), ties)
+    obeyed = orders.obeyed(ranks, directions)
+    directions = {name: sign for name, sign in directions.items() if name not in ranks}
     directions = dependable(policy, directions | declared)
-    if not is_monotone(tree, read, directions):
+    if not is_monotone(tree, read, directions, obeyed):
         raise ModelError("the finished tree breaks a direction, so it was not saved")
 
     inputs = _inputs(book, read, tree.questions())
@@ -70,15 +74,26 @@ def fit(book: Book, progress: Progress = quiet) -> Model:
         columns=tuple(book.names),
         left_out=dict(sorted(book.left_out.items())),
         directions={one.name: directions[one.name] for one in inputs if one.name in directions},
+        orders={one.name: obeyed[one.name] for one in inputs if one.name in obeyed},
     )
     return Model(Content(policy, inputs, tree, *choose_cutoff(policy, tree, training), training))
 
 
-def _knocked_out(book: Book, columns: Mapping[str, Column]) -> Flags:
+def _past_knockouts(book: Book, columns: Mapping[str, Column]) -> Flags:
     policy = book.policy
     features = {input.name: Feature(input, policy) for input in _inputs(book, columns, [])}
     grid = Grid(features, [], policy.knockouts)
-    return book.on(grid).knocked_out(gates(grid, policy.knockouts))
+    batch, rules = book.on(grid), gates(grid, policy.knockouts)
+    passed = ~batch.knocked_out(rules)
+    if not passed.any():
+        hits = {gate.rule.name: int(batch.knocked_out([gate]).sum()) for gate in rules}
+        worst = sorted(filter(hits.get, hits), key=lambda name: -hits[name])
+        each = ", ".join(f"{name!r} declines {hits[name]:,}" for name in worst)
+        raise DataError(
+            f"the knock-out rules decline every row of the file: of {batch.rows:,}, {each}. "
+            "A rule states who is declined; check its side and the unit of its limit"
+        )
+    return passed
 
 
 def _inputs(book: Book, columns: Mapping[str, Column], asked: list[Question]) -> tuple[Input, ...]:

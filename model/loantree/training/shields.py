@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from loantree.column import NUMBER, Column, Level
 from loantree.screening.shields import leader_of
-from loantree.tree import Node, Split
+from loantree.training.questions import with_questions
+from loantree.tree import Node, Question
 
 Ties: TypeAlias = dict[str, dict[Level, Level]]
 """For each column, the level that each shielded category follows."""
@@ -30,15 +31,15 @@ def merged(columns: Mapping[str, Column], tied: Ties) -> dict[str, Column]:
     }
 
 
-def restored(node: Node, tied: Ties) -> Node:
+def restored(tree: Node, tied: Ties) -> Node:
     """The tree with each shielded category on the side of the one that it follows."""
-    if not node.split or not tied:
-        return node
-    question = node.split.question
-    followers = tied.get(question.feature, {})
-    left = (*question.left, *(one for one, leader in followers.items() if leader in question.left))
-    below = restored(node.split.left, tied), restored(node.split.right, tied)
-    return replace(node, split=Split(replace(question, left=left), *below))
+
+    def with_followers(question: Question) -> Question:
+        leaders = tied.get(question.feature, {})
+        followers = (one for one, leader in leaders.items() if leader in question.left)
+        return replace(question, left=(*question.left, *followers))
+
+    return with_questions(tree, with_followers)
 
 
 def _merge(column: Column, leaders: Mapping[Level, Level]) -> Column:

@@ -9,10 +9,10 @@ from loantree.column import NUMBER, Column, Flags, Floats, Integers, Keys
 from loantree.growing.binning import NO_NUMBERS, Cells, Layout, bin_columns
 from loantree.growing.search.sketch import MOST_BINS
 from loantree.tree import Node
+from loantree.trends import QUANTILES, bin_starts
 
 MOST_ROWS = 250_000
 """The most whose gradients still fit in half of a sum."""
-QUANTILES = 32
 LEVELS_BESIDE_NUMBERS = 16
 
 
@@ -74,12 +74,7 @@ def _edges(column: Column, sharp: list[float]) -> Floats:
     if column.numbers is None:
         return NO_NUMBERS
     values, counts = np.unique(column.numbers[~np.isnan(column.numbers)], return_counts=True)
-    starts = np.arange(len(values))
-    if len(values) > QUANTILES:
-        # Roots, so that a few very common values leave bins for the tail.
-        shares = np.cumsum(np.sqrt(counts))
-        starts = np.searchsorted(shares, np.arange(QUANTILES) * shares[-1] / QUANTILES, "right")
-    edges = {start: values[start] for start in starts.tolist()}
+    edges = {start: values[start] for start in bin_starts(counts).tolist()}
     room = MOST_BINS - len(column.levels) - QUANTILES
     for threshold in reversed(list(dict.fromkeys(sharp))[:room]):
         edges[int(np.searchsorted(values, threshold))] = threshold
