@@ -65,6 +65,13 @@ class Book:
         """The rows, located on the grid of a model that was trained on this book or part of it."""
         return Batch(grid, self.all_columns, len(self.good))
 
+    def sample(self, size: int) -> "Book":
+        """At most `size` rows, evenly through the keys, so that row order plays no part."""
+        rows = len(self.keys)
+        if rows <= size:
+            return self
+        return self.take(np.argsort(self.keys)[np.arange(size) * rows // size])
+
     def take(self, rows: Integers | Flags) -> "Book":
         """Some of the rows, read as the whole book was, and under its fingerprint."""
         return dataclasses.replace(

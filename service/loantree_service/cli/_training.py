@@ -1,5 +1,6 @@
 """Training as `train` and `retrain` run it, and the summary that they print."""
 
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,7 +13,9 @@ from loantree.model import Model
 from loantree.phrases import counted
 from loantree.policy.sections import Policy
 from loantree.reading.names import toml_key
+from loantree.screening.shields import leader_of
 from loantree.training import open_book
+from loantree.training.citations import Citations, citations
 from loantree.training.cutoffs import trades
 from loantree.training.fit import fit
 from loantree.training.folds import OutOfFold, judge, out_of_fold
@@ -30,6 +33,8 @@ _BASES = {
 }
 TRADES_SHOWN = 8
 GAPS_SHOWN = 4
+REASONS_SHOWN = 8
+VALUES_SHOWN = 6
 
 
 def read_and_describe(file: Path, policy: Policy) -> Book:
@@ -44,30 +49,36 @@ def grow_and_describe(book: Book) -> tuple[Model, OutOfFold]:
     model = Model(grown.content, unseen.figures())
     batch = book.on(model.grid)
     figures = _figures(model, batch, book.good)
-    sections = [[model.rules_text()], figures, _cutoffs(model), _blanks(model, batch)]
+    cited = citations(model, book)
+    sections = [[model.rules_text()], figures, _cutoffs(model), _reasons(model, cited)]
+    sections += [_shielded(book, cited), _blanks(model, batch)]
     click.echo("\n\n".join(filter(None, map("\n".join, sections))))
     return model, unseen
 
 
 def note_letter_gaps(model: Model) -> None:
     if gaps := [gap.removeprefix("policy.") for gap in policy_gaps(model)]:
+        gaps.sort(key=lambda gap: gap.endswith((".source", ".reason")))  # easiest to miss first
         more = f" and {len(gaps) - GAPS_SHOWN} more" if len(gaps) > GAPS_SHOWN else ""
         note(f"Letters need a policy that states {', '.join(gaps[:GAPS_SHOWN])}{more}.")
 
 
 def _figures(model: Model, batch: Batch, good: Flags) -> Iterator[str]:
     rows = batch.rows
-    right = int((judge(model, batch)[1] == good).sum())
     yield f"{counted(model.n_leaves, 'leaf', 'leaves')}. The counts above are of training rows."
-    yield f"Accuracy on training rows: {_percent(right / rows)} ({right:,} of {rows:,})"
+    # Most loans repay, so approving everybody would be more accurate than any useful cutoff.
+    if votes := bool(model.policy.outcome.approve):
+        right = int((judge(model, batch)[1] == good).sum())
+        yield f"Accuracy on training rows: {_percent(right / rows)} ({right:,} of {rows:,})"
     if held := model.held_out:
-        yield (
-            f"Accuracy on held-out rows: {_percent(held.accuracy)}, AUC {held.auc:.3f} "
-            f"({held.method}, {held.rows:,} rows)"
-        )
+        accuracy = f"Accuracy on held-out rows: {_percent(held.accuracy)}, AUC"
+        lead = accuracy if votes else "AUC on held-out rows:"
+        yield f"{lead} {held.auc:.3f} ({held.method}, {held.rows:,} rows)"
     for sign, way in ((1, "Higher"), (-1, "Lower")):
         if names := [name for name, one in model.training.directions.items() if one == sign]:
             yield f"{way} never hurts: {', '.join(names)}"
+    for name, order in model.training.orders.items():
+        yield f"From worst to best, {name} runs: {', '.join(order)}"
     cut = {one.feature for one in model.tree.questions() if one.threshold is not None}
     if free := sorted(cut - model.training.directions.keys()):
         yield (
@@ -96,6 +107,43 @@ def _cutoffs(model: Model) -> Iterator[str]:
             f"  {cutoff:6.4f}  {one.approval_rate:13.1%}  {one.bad_rate:8.1%}  "
             f"{one.good_lost:15.1%}{'  <- now' if one == current else ''}"
         )
+
+
+def _reasons(model: Model, cited: Citations) -> Iterator[str]:
+    if not cited.reasons:
+        return
+    yield (
+        f"The commonest reasons, by share of {counted(cited.declines, 'decline')} "
+        f"in {cited.rows:,} training rows:"
+    )
+    # A category is shown however rare, since only a person can tell that it is the wrong one.
+    for at, one in enumerate(cited.reasons):
+        if at < REASONS_SHOWN or one.values:
+            values = list(one.values)
+            listed = ", ".join(values[:VALUES_SHOWN] + ["..."] * (len(values) > VALUES_SHOWN))
+            about = f"{one.feature}: {listed}" if values else one.feature
+            yield f"  {one.declines / cited.declines:6.1%}  {one.text} ({about})"
+    asked = {question.feature for question in model.tree.questions()}
+    categories = {one.feature for one in cited.reasons if one.values}
+    if free := sorted(asked & categories - model.training.orders.keys()):
+        yield (
+            f"No order, so any category may count against an applicant: {', '.join(free)}. "
+            "A policy can set `order = [worst, ..., best]` for each."
+        )
+
+
+def _shielded(book: Book, cited: Citations) -> Iterator[str]:
+    for one in cited.reasons:
+        shielded = book.shielded.get(one.feature, ())
+        for value in (value for value in one.values if value in shielded):
+            leader = leader_of(book.columns[one.feature], shielded)
+            yield (
+                f"Warning: {one.feature} = {value} is a reason in {one.values[value]:,} of these "
+                f"{counted(cited.declines, 'decline')}, though it may not be held against anyone. "
+                f"It is decided like {leader}, the commonest other value, which counts against "
+                f"applicants. Train with --drop {shlex.quote(one.feature)}, or list the other "
+                f"values in the input's `order`, with {leader} last."
+            )
 
 
 def _blanks(model: Model, batch: Batch) -> Iterator[str]:
