@@ -15,7 +15,7 @@ from loantree.books.keys import hash_rows
 from loantree.books.labels import checked_order, refuse_unheld, respelt
 from loantree.books.learning import Learned
 from loantree.books.outcomes import read_outcomes
-from loantree.books.summary import describe
+from loantree.books.summary import describe, overlooked_codes
 from loantree.column import Column, Flags, Integers, Keys
 from loantree.deciding.batch import Batch
 from loantree.deciding.cells import Grid
@@ -103,7 +103,12 @@ def read_book(table: Table | pd.DataFrame, policy: Policy, *, check_leaks: bool 
     used = {name: each.column for name, each in learned.items()}
     used |= {name: _with_ruled(used[name], name, policy) for name in rule_inputs(policy)}
     inside, dropped = _within_bounds(used, policy)
+    warnings = list(overlooked_codes(learned, policy))
     if inside is not None:
+        if warnings and inside.mean() < 0.5:
+            lead = f"min and max would drop {1 - inside.mean():.0%} of the rows."
+            advice = "List the codes, remove the bounds, or state codes = {} to drop those rows."
+            raise PolicyError("\n".join([f"{lead} {advice}", *warnings]))
         used, good, positions = _taken(used, inside), good[inside], positions[inside]
         if good.all() or not good.any():
             raise DataError(
@@ -125,7 +130,7 @@ def read_book(table: Table | pd.DataFrame, policy: Policy, *, check_leaks: bool 
         refuse_leaks(unvouched, good, keys, votes=bool(outcome.approve))
     shielded = {name: found for name in columns if (found := shielded_levels(columns[name]))}
     summary = [f"Read {counted(len(frame), 'row')}.", *table.notes, *notes, *dropped]
-    summary += describe(intakes, used, left_out, shielded, policy)
+    summary += describe(intakes, used, left_out, shielded, policy) + warnings
     return Book(
         policy=_effective(policy, intakes, used),
         columns=columns,

@@ -7,21 +7,54 @@ import numpy as np
 from loantree.column import Floats
 from loantree.policy.sections import Terms
 from loantree.reading.numbers import spell
+from loantree.screening.words import Phrases, words_of
 
 _LOW = re.compile(r"-(9*[1-9]|([1-9])\2+|9+0+)")
 _HIGH = re.compile(r"9+[5-9]|([178])\1{2,}")
 _MOST_CODES = 6
 _NEIGHBOURS = 10
+_SCORE = Phrases("score scores fico vantage vantagescore beacon cibil")
+_AMOUNT = Phrases("amount amt amnt balance debt income payment limit change points days months")
+_HIGHEST_SCORE = 1000
 
 
-def find_codes(numbers: Floats, least: float, greatest: float, terms: Terms) -> list[str]:
+def is_score(name: str) -> bool:
+    words = words_of(name)
+    return _SCORE.found(words) and not _AMOUNT.found(words)
+
+
+def find_codes(
+    name: str, numbers: Floats, least: float, greatest: float, terms: Terms
+) -> list[str]:
     """A few repeated values that are written as codes are, and stand apart at one end.
 
     A policy that lists the column's codes, or bounds that end, has the last word.
     """
+    if terms.codes is not None:
+        return []
+    codes = _written_as_codes(numbers, least, greatest, terms)
+    if least <= 0 and terms.min is None and is_score(name) and _no_score(numbers, codes):
+        codes.append(0)
+    return [spell(code) for code in sorted(codes)]
+
+
+def _no_score(numbers: Floats, codes: list[float]) -> bool:
+    """Whether a repeated 0 lies far below a scale such as 300 to 850.
+
+    Car payments of 0, or of 300 to 850, look just the same: only the name tells them apart.
+    """
+    scores = numbers[~np.isnan(numbers) & ~np.isin(numbers, codes)]
+    scale = np.unique(scores[scores != 0])
+    if np.count_nonzero(scores == 0) < 2 or len(scale) < _NEIGHBOURS:
+        return False
+    far = scale[-1] <= min(4 * scale[0], _HIGHEST_SCORE)
+    return bool(far and _apart_above(0, -scale[::-1]))
+
+
+def _written_as_codes(numbers: Floats, least: float, greatest: float, terms: Terms) -> list[float]:
     low = terms.min is None and _LOW.fullmatch(spell(least))
     high = terms.max is None and _HIGH.fullmatch(spell(greatest))
-    if terms.codes is not None or not (low or high):
+    if not (low or high):
         return []
     values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
     below, above = _run(values, _LOW) * bool(low), _run(values[::-1], _HIGH) * bool(high)
@@ -36,7 +69,7 @@ def find_codes(numbers: Floats, least: float, greatest: float, terms: Terms) -> 
         if counts[start:].sum() > 1 and _apart_above(values[start], values[below:start]):
             codes += values[start:].tolist()
             break
-    return [spell(code) for code in codes]
+    return codes
 
 
 def _run(values: Floats, pattern: re.Pattern[str]) -> int:

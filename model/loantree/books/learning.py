@@ -58,12 +58,16 @@ _AS_CATEGORY = 'correct it, or in the policy list it under codes or set type = "
 
 @dataclass(frozen=True)
 class Learned:
-    """`span` is the least and greatest number, codes included. `notes` count the conversions."""
+    """`span` is the least and greatest number, codes included. `notes` count the conversions.
+
+    `overlooked` would have been found as codes, but for the policy's `codes`, `min` or `max`.
+    """
 
     column: Column
     format: NumberFormat = field(default_factory=NumberFormat)
     notes: list[str] = field(default_factory=list)
     span: tuple[float, float] | None = None
+    overlooked: tuple[str, ...] = ()
 
 
 class TooVariedError(Exception):
@@ -169,14 +173,19 @@ def _learn_numbers(series: Series, spelt: _Spellings, decimal: Mark, terms: Term
         assert column.numbers is not None
         least, greatest = (float(end.reduce(column.numbers)) for end in (np.fmin, np.fmax))
     assert column.numbers is not None
-    if codes := find_codes(column.numbers, least, greatest, terms):
+    name, numbers = str(series.name), column.numbers
+    codes = find_codes(name, numbers, least, greatest, terms)
+    stated = terms.codes != {} and terms.given("codes", "min", "max")
+    unaided = find_codes(name, numbers, least, greatest, Terms()) if stated else []
+    overlooked = tuple(code for code in unaided if code not in codes)
+    if codes:
         found = [level for level in column.levels if level is not None]
         column, _ = read_numbers(
             cells, format, [*codes, *found], Terms(codes=terms.codes, unit=terms.unit)
         )
     blanks = [*spelt.blanks, *(word for word in spelt.words if fold(word) in format.blanks)]
     notes = _blank_notes({blank: spelt.counts[blank] for blank in blanks})
-    return Learned(column, format, _number_notes(spelt) + notes, (least, greatest))
+    return Learned(column, format, _number_notes(spelt) + notes, (least, greatest), overlooked)
 
 
 def _one_unit(spelt: _Spellings) -> str | None:

@@ -7,6 +7,8 @@ from loantree.books.learning import Learned
 from loantree.column import Column
 from loantree.phrases import counted
 from loantree.policy.sections import Policy
+from loantree.reading.names import toml_key
+from loantree.reading.values import bounds_of
 from loantree.screening.left_out import LeftOut
 from loantree.screening.shields import leader_of
 
@@ -33,6 +35,21 @@ def describe(
             parts.append(f"kept ({why})" + (f" although {overruled.why}" if overruled else ""))
         lines.append(f"{name}: {'; '.join(parts)}.")
     return lines + [f"{name}: left out, as {finding.why}." for name, finding in left_out.items()]
+
+
+def overlooked_codes(learned: Mapping[str, Learned], policy: Policy) -> Iterator[str]:
+    """A warning for each column whose policy turns what look like codes into numbers."""
+    for name, one in learned.items():
+        if codes := one.overlooked:
+            low, high = bounds_of(policy.terms(name))
+            inside = all(low <= float(code) <= high for code in codes)
+            fate = "compared as numbers" if inside else "out of bounds, so dropped and refused"
+            listed = ", ".join(f'"{code}" = "what it means"' for code in codes)
+            yield (
+                f"Warning: {name} holds what look like special codes ({', '.join(codes)}). Under "
+                f"this policy they are {fate}. If they are codes, add them to `codes` under "
+                f"[inputs.{toml_key(name)}]: {{ {listed} }}"
+            )
 
 
 def _contents(column: Column, learned: Learned) -> Iterator[str]:
