@@ -3,18 +3,22 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from typing import get_args
 
 import numpy as np
 
 from loantree.books.book import Book, read_book
-from loantree.column import Column, Flags
+from loantree.books.codes import is_score
+from loantree.column import Column
 from loantree.phrases import counted, label_of
-from loantree.policy.sections import Policy
+from loantree.policy.sections import Policy, Source
 from loantree.reading.names import toml_key
 from loantree.reading.numbers import spell
+from loantree.reading.values import numeric_codes
 from loantree.screening.leaks import find_leaks
-from loantree.screening.words import words_of
+from loantree.screening.words import Phrases, words_of
 from loantree.tables.table import Table
+from loantree.trends import trend_of
 
 _SET_LATER = {
     "looks set by underwriting, so it is not known when someone applies": re.compile(
@@ -25,6 +29,18 @@ _SET_LATER = {
     "looks recorded after the decision": re.compile(
         r"(.* )?(recoveries|recovery (fee|amount)|(denial|decline|rejection) (reason|code)"
         r"|(last|next|total) pymnt|total rec|out prncp|(charged?|written|write) off amount)( .*)?"
+    ),
+}
+_SOURCES: dict[Source, Phrases] = {
+    "credit_report": Phrases(
+        "bureau cb delinq delinquency delinquencies delinquent delq derog derogatory inq inqs "
+        "inquiry inquiries enquiries trade trades tradelines revolving revol utilization util "
+        "utilisation bankruptcy bankruptcies collections pub_rec public_records past_due late "
+        "credit_history cred_hist credit_lines credit_used"
+    ),
+    "applicant": Phrases(
+        "income inc salary employment employed emp job occupation purpose intent term duration "
+        "loan_amount loan_amnt housing home_ownership homeowner residence savings assets"
     ),
 }
 
@@ -48,6 +64,7 @@ _CUTOFF = """
 #   source     applicant, own_records, credit_report, credit_score or third_party.
 #              A letter's disclosures depend on it, so it has no default.
 #   direction  the side that is better: higher, lower or none
+#   order      for categories: from the worst to the best
 #   min, max   values outside are refused; such rows are dropped in training
 #   reason     the words of a denial; reason_low and reason_high word each side
 #   fixed      the applicant cannot change it, so no change is suggested"""
@@ -132,35 +149,54 @@ def _input(name: str, book: Book) -> Iterator[str]:
     yield f"label = {_toml(label)}"
     if why := book.policy.terms(name).keep:
         yield f"keep = {_toml(why)}"
-    yield '# source = "applicant"'
+    yield _source(name)
     if column.numbers is None:
         yield f"# Categories: {', '.join(map(str, list(counts)[:12]))}{' ...' * (len(counts) > 12)}"
+        yield from _order(name, book)
+        yield f"# reason = {_toml(f'{label} does not meet our requirements')}"
     else:
-        yield from _numeric(column, book.good, book.formats[name].unit)
-        if counts:
-            codes = ", ".join(
-                f'{_toml(code)} = "what it means"' for code in sorted(map(str, counts))
-            )
-            yield f"# codes = {{ {codes} }}"
+        unit = book.formats[name].unit
+        yield f"unit = {_toml(unit)}" if unit else '# unit = "its unit"'
+        direction = trend_of(column.numbers, book.good)
+        if direction:
+            yield f'# direction = "{"higher" if direction > 0 else "lower"}"  # a clear trend'
+        yield from _bounds_or_codes(column)
+        for side in {1: ["low"], -1: ["high"], 0: ["low", "high"]}[direction]:
+            yield f"# reason_{side} = {_toml(f'{label} is too {side}')}"
     if blanks:
         yield f'# blank = "what a blank means"  # {counted(blanks, "row")}; else it never decides'
-    yield f"# reason = {_toml(label)}"
     yield "# fixed = true"
 
 
-def _numeric(column: Column, good: Flags, unit: str | None) -> Iterator[str]:
+def _source(name: str) -> str:
+    named = (source for source, words in _SOURCES.items() if words.found(words_of(name)))
+    if source := "credit_score" if is_score(name) else next(named, None):
+        return f'# source = "{source}"  # a guess from its name'
+    return f"# Add its source: {', '.join(get_args(Source))}"
+
+
+def _order(name: str, book: Book) -> Iterator[str]:
+    """For two categories with a clear trend."""
+    column = book.columns[name]
+    held = sorted(filter(None, column.level_counts()))
+    if len(held) == 2 and name not in book.shielded and column.codes is not None:
+        ranks = np.array([held.index(one) if one in held else np.nan for one in column.levels])
+        if direction := trend_of(ranks[column.codes], book.good):
+            yield f"# order = {_toml(held[::direction])}  # worst first: a clear trend"
+
+
+def _bounds_or_codes(column: Column) -> Iterator[str]:
+    """Never bounds beside codes that look like numbers: alone, they would drop those rows."""
     assert column.numbers is not None
-    given = ~np.isnan(column.numbers)
-    numbers, good = column.numbers[given], good[given]
-    yield f"unit = {_toml(unit)}" if unit else '# unit = "its unit"'
-    if not good.any() or good.all() or numbers.min() == numbers.max():
-        return
-    ordered = np.sort(numbers)
-    ranks = ordered.searchsorted(numbers, "left") + ordered.searchsorted(numbers, "right")
-    better = "higher" if ranks[good].mean() >= ranks[~good].mean() else "lower"
-    yield f'# direction = "{better}"  # as the file suggests'
-    yield f"# min = {spell(ordered[0])}  # the file's range: widen it to what is possible"
-    yield f"# max = {spell(ordered[-1])}"
+    if codes := sorted(filter(None, column.level_counts())):
+        meanings = ", ".join(f'{_toml(code)} = "what it means"' for code in codes)
+        yield f"# codes = {{ {meanings} }}"
+    least, greatest = (float(end.reduce(column.numbers)) for end in (np.fmin, np.fmax))
+    if numeric_codes(codes):
+        yield "# State those codes before any min or max, or their rows are dropped."
+    elif least < greatest:
+        yield f"# min = {spell(least)}  # the file's range: widen it to what is possible"
+        yield f"# max = {spell(greatest)}"
 
 
 def _toml(value: object) -> str:
