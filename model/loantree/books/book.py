@@ -4,12 +4,14 @@ import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 from msgspec.structs import replace
 
 from loantree.books.binding import bind
+from loantree.books.copies import repeats_note
 from loantree.books.intake import Intake, check_fit, rule_inputs, take_in
 from loantree.books.keys import hash_rows
 from loantree.books.labels import checked_order, refuse_unheld, respelt
@@ -31,6 +33,9 @@ from loantree.screening.permits import check_knockout
 from loantree.screening.shields import shielded_levels
 from loantree.tables.marks import Marks
 from loantree.tables.table import CellError, Table
+
+Intakes: TypeAlias = dict[tuple[str, str], Intake]
+"""Columns already read from one table, by name and by what the policy said of them."""
 
 _CONSTANT = LeftOut("constant", "every row has the same value")
 
@@ -84,8 +89,18 @@ class Book:
         )
 
 
-def read_book(table: Table | pd.DataFrame, policy: Policy, *, check_leaks: bool = True) -> Book:
-    """Raises DataError for a table that cannot be trained on, PolicyError for a policy's fault."""
+def read_book(
+    table: Table | pd.DataFrame,
+    policy: Policy,
+    *,
+    check_leaks: bool = True,
+    remembered: Intakes | None = None,
+) -> Book:
+    """Raises DataError for a table that cannot be trained on, PolicyError for a policy's fault.
+
+    `remembered` saves typing a table again under a policy with the same outcome, decimal mark,
+    date and knock-outs.
+    """
     table = Table(table) if isinstance(table, pd.DataFrame) else table
     names = tidy_names(table.frame.columns)
     frame = table.frame if names == list(table.frame) else table.frame.set_axis(names, axis=1)
@@ -98,7 +113,9 @@ def read_book(table: Table | pd.DataFrame, policy: Policy, *, check_leaks: bool 
     if len(positions) < len(frame):
         good = good[known]
 
-    intakes = _take_in_all(table, frame, positions, policy)
+    intakes = _take_in_all(
+        table, frame, positions, policy, {} if remembered is None else remembered
+    )
     learned = {name: intake.learned for name, intake in intakes.items() if intake.learned}
     used = {name: each.column for name, each in learned.items()}
     used |= {name: _with_ruled(used[name], name, policy) for name in rule_inputs(policy)}
@@ -131,6 +148,8 @@ def read_book(table: Table | pd.DataFrame, policy: Policy, *, check_leaks: bool 
     shielded = {name: found for name in columns if (found := shielded_levels(columns[name]))}
     summary = [f"Read {counted(len(frame), 'row')}.", *table.notes, *notes, *dropped]
     summary += describe(intakes, used, left_out, shielded, policy) + warnings
+    ids = (name for name, finding in left_out.items() if finding.kind == "id")
+    summary += repeats_note(frame, ids, positions, keys)
     return Book(
         policy=_effective(policy, intakes, used),
         columns=columns,
@@ -149,24 +168,26 @@ def read_book(table: Table | pd.DataFrame, policy: Policy, *, check_leaks: bool 
 
 
 def _take_in_all(
-    table: Table, frame: pd.DataFrame, positions: Integers, policy: Policy
+    table: Table, frame: pd.DataFrame, positions: Integers, policy: Policy, remembered: Intakes
 ) -> dict[str, Intake]:
     for rule in policy.knockouts:
         check_knockout(rule)
     marks = Marks(table, policy.data.decimal)
     intakes = {}
-    for place, (name, series) in enumerate(frame.items()):
+    for place, name in enumerate(map(str, frame)):
         if name == policy.outcome.column:
             continue
-        cells = series if len(positions) == len(frame) else series.iloc[positions]
-        try:
-            intake = take_in(str(name), cells, partial(marks.of, place), policy)
-        except CellError as error:
-            position = error.position if error.in_table else int(positions[error.position])
-            raise table.error(position, str(name), str(error)) from None
+        said = policy.terms(name), name in policy.data.drop, name in rule_inputs(policy)
+        if (key := (name, repr(said))) not in remembered:
+            cells = frame[name] if len(positions) == len(frame) else frame[name].iloc[positions]
+            try:
+                remembered[key] = take_in(name, cells, partial(marks.of, place), policy)
+            except CellError as error:
+                position = error.position if error.in_table else int(positions[error.position])
+                raise table.error(position, name, str(error)) from None
+        intakes[name] = intake = remembered[key]
         if intake.learned:
-            check_fit(str(name), intake.learned, policy)
-        intakes[str(name)] = intake
+            check_fit(name, intake.learned, policy)
     return dict(sorted(intakes.items()))
 
 

@@ -11,22 +11,26 @@ from loantree.deciding.batch import Batch
 from loantree.evaluation.ranking import auc
 from loantree.model import Model
 from loantree.model_file import HeldOut
+from loantree.training.dealing import FOLDS, deal
 from loantree.training.fit import Progress, fit, quiet
 
-FOLDS = 5
 LARGE = 20_000
 """From this many rows, one split measures well enough."""
 
 
 @dataclass(frozen=True)
 class OutOfFold:
-    """`rows` index the book. A row that a knock-out declines has the score 0."""
+    """`rows` index the book. A row that a knock-out declines has the score 0.
+
+    `models` are the trees that were grown, one for each fold held out.
+    """
 
     method: str
     rows: Integers
     good: Flags
     scores: Floats
     approved: Flags
+    models: list[Model]
 
     def figures(self) -> HeldOut:
         return HeldOut(
@@ -46,25 +50,19 @@ def judge(model: Model, batch: Batch) -> tuple[Floats, Flags]:
     return scores, np.isin(scores, passing) & passed
 
 
-def out_of_fold(book: Book, progress: Progress = quiet) -> OutOfFold:
+def out_of_fold(book: Book, progress: Progress = quiet, folds: Integers | None = None) -> OutOfFold:
+    """`folds` are from `deal`, for comparing several books of the same rows."""
     large = len(book.good) >= LARGE
-    folds = _folds(book)
+    folds = deal(book) if folds is None else folds
     held = [np.flatnonzero(folds == fold) for fold in range(1 if large else FOLDS)]
     held = [rows for rows in held if 0 < len(rows) < len(folds)]
-    judged = []
+    judged, models = [], []
     progress("Checking on held-out rows.")
     for rows in held:
         model = fit(book.take(np.flatnonzero(folds != folds[rows[0]])))
+        models.append(model)
         judged.append(judge(model, book.take(rows).on(model.grid)))
     rows = np.concatenate(held)
     scores, approved = map(np.concatenate, zip(*judged, strict=True))
     method = "one fifth held out" if large else f"{len(held)}-fold cross-validation"
-    return OutOfFold(method, rows, book.good[rows], scores, approved)
-
-
-def _folds(book: Book) -> Integers:
-    """Each outcome's rows are dealt out in the order of their hashes, from the first fold."""
-    folds = np.empty(len(book.good), dtype=np.int8)
-    for rows in (np.flatnonzero(book.good), np.flatnonzero(~book.good)):
-        folds[rows[np.argsort(book.keys[rows])]] = np.arange(len(rows)) % FOLDS
-    return folds
+    return OutOfFold(method, rows, book.good[rows], scores, approved, models)

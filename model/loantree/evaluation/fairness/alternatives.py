@@ -12,15 +12,18 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loantree.books.book import Book, read_book
+from loantree.books.book import Book, Intakes, read_book
+from loantree.column import Flags
 from loantree.errors import LoantreeError
+from loantree.evaluation.fairness.approvals import Approvals
 from loantree.evaluation.fairness.audit import Audit
 from loantree.evaluation.fairness.groups import Grouping
 from loantree.evaluation.holdout import training_columns
-from loantree.evaluation.sample import Sample, read_sample
+from loantree.evaluation.sample import Sample
 from loantree.model import Model
 from loantree.policy.sections import Policy
 from loantree.screening.bases import protected_by_name
+from loantree.training.dealing import deal
 from loantree.training.fit import Progress, fit
 from loantree.training.folds import out_of_fold
 
@@ -76,8 +79,8 @@ def search(
     progress: Progress,
 ) -> tuple[Search, list[Model]]:
     """`auc` is the current settings' own, from `out_of_fold`. Also returns the candidates."""
-    searcher = _Searcher(sample, book, groupings, audits, progress)
-    current = searcher.measure("the model as it is", sample, auc)
+    searcher = _Searcher(sample, book, groupings, audits, auc - AUC_LOSS, progress)
+    current = searcher.measure("the model as it is", sample.model, sample.approved, auc)
     if not current.gap:
         return Search(current, []), []
     compared = {one.column for one in groupings}
@@ -133,13 +136,21 @@ def _suspects(model: Model, audits: list[Audit]) -> list[str]:
     return sorted(asked, key=lambda name: (-parts[name], name))[:MOST_INPUTS]
 
 
-@dataclasses.dataclass(frozen=True)
 class _Searcher:
-    sample: Sample
-    book: Book
-    groupings: list[Grouping]
-    audits: list[Audit]
-    progress: Progress
+    def __init__(
+        self,
+        sample: Sample,
+        book: Book,
+        groupings: list[Grouping],
+        audits: list[Audit],
+        least_auc: float,
+        progress: Progress,
+    ) -> None:
+        self.sample, self.book, self.groupings, self.audits = sample, book, groupings, audits
+        self.least_auc, self.progress = least_auc, progress
+        self._table, self._folds = training_columns(sample), deal(book)
+        self._intakes: Intakes = {}
+        self._approvals = Approvals(sample.table, book.policy.data.decimal)
 
     def grow_all(self, changes: list[_Change]) -> dict[_Change, tuple[Tree, Model]]:
         grown = {}
@@ -150,12 +161,11 @@ class _Searcher:
             except LoantreeError as error:
                 self.progress(f"  Skipped: {error}")
                 continue
-            decided = read_sample(model, self.sample.table)
-            grown[change] = self.measure(str(change), decided, auc), model
+            grown[change] = self.measure(str(change), model, self._approvals(model), auc), model
         return grown
 
-    def measure(self, change: str, decided: Sample, auc: float) -> Tree:
-        approved = (decided.approved & decided.readable)[self.sample.readable]
+    def measure(self, change: str, model: Model, approved: Flags, auc: float) -> Tree:
+        approved = approved[self.sample.readable]
         ratios, weights = [], []
         for grouping, audit in zip(self.groupings, self.audits, strict=True):
             rates = {
@@ -168,20 +178,23 @@ class _Searcher:
                 ratios.append(rates[one.group] / top if top else 1.0)
                 weights.append(one.rows * (one.group in audit.drivers))
         gap = np.maximum(1 - np.array(ratios), 0) @ weights / max(sum(weights), 1)
-        model, rate = decided.model, float(approved.mean())
+        rate = float(approved.mean())
         lowest = min(ratios, default=1.0)
         return Tree(change, model.version, model.n_leaves, auc, rate, float(gap), lowest)
 
     def _grow(self, change: _Change) -> tuple[Model, float]:
         book = self.book
         policy = _changed(book.policy, change, {one.column for one in self.groupings})
-        own = read_book(training_columns(self.sample), policy, check_leaks=False)
-        model = fit(own).refuse_if_useless()
-        # The current book's keys deal the same folds, so that AUCs differ by the change alone.
+        own = read_book(self._table, policy, check_leaks=False, remembered=self._intakes)
+        # The same folds for all, so that AUCs differ by the change alone.
         read = book.all_columns
         columns, gates = ({name: read[name] for name in part} for part in (own.columns, own.gates))
         alike = dataclasses.replace(book, policy=own.policy, columns=columns, gates=gates)
-        held_out = out_of_fold(alike).figures()
+        unseen = out_of_fold(alike, folds=self._folds)
+        held_out = unseen.figures()
+        # On a large file, a tree that has lost too much to be a candidate is not grown again.
+        lost = len(unseen.models) == 1 and held_out.auc < self.least_auc
+        model = (unseen.models[0] if lost else fit(own)).refuse_if_useless()
         return Model(model.content, held_out), held_out.auc
 
 
