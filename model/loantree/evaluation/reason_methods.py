@@ -41,7 +41,7 @@ class Agreement(NamedTuple):
 def agreement(sample: Sample) -> list[Agreement]:
     """Measured on a fixed draw of the rows, which does not depend on their order."""
     model = sample.model
-    counts = np.bincount(sample.which[sample.readable], minlength=len(sample.endings)).tolist()
+    counts = sample.counts
     chances = {
         applicant: (end.decision, end.at.node.probability, count)
         for applicant, end, count in zip(sample.applicants, sample.endings, counts, strict=True)

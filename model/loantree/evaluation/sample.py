@@ -14,6 +14,7 @@ from loantree.deciding.frames import read_rows
 from loantree.deciding.regions import Box
 from loantree.deciding.walk import Ending
 from loantree.errors import DataError, did_you_mean
+from loantree.evaluation.stability import Held, Stability, stability_of
 from loantree.model import Model
 from loantree.phrases import counted
 from loantree.reading.names import match_names, tidy_names
@@ -61,10 +62,20 @@ class Sample:
     def approved(self) -> Flags:
         return np.array([end.decision == "approved" for end in self.endings])[self.which]
 
+    @cached_property
+    def counts(self) -> list[int]:
+        """The readable rows of each of `applicants`."""
+        counts = np.bincount(self.which[self.readable], minlength=len(self.endings))
+        return list(counts.tolist())
+
+    def stability(self) -> Stability:
+        """Of the readable rows."""
+        held = {name: _held(column.take(self.readable)) for name, column in self.columns.items()}
+        return stability_of(self.model, list(zip(self.endings, self.counts, strict=True)), held)
+
     def decisions(self) -> dict[str, int]:
         verdicts = Counter[str]()
-        counts = np.bincount(self.which[self.readable], minlength=len(self.endings)).tolist()
-        for end, count in zip(self.endings, counts, strict=True):
+        for end, count in zip(self.endings, self.counts, strict=True):
             verdicts[end.decision] += count
         return dict(sorted((+verdicts).items()))
 
@@ -72,6 +83,11 @@ class Sample:
         """Some rows, as `Model.read` would give them."""
         lists = {name: self.columns[name].take(rows).values() for name in self.model.inputs}
         return [{name: lists[name][at] for name in lists} for at in range(len(rows))]
+
+
+def _held(column: Column) -> Held:
+    numbers = np.empty(0) if column.numbers is None else column.numbers
+    return numbers[~np.isnan(numbers)], column.level_counts()
 
 
 def read_sample(model: Model, table: Table | pd.DataFrame, decimal: Mark | None = None) -> Sample:

@@ -7,13 +7,15 @@ differ by chance. So an index counts only when it is also beyond what chance wou
 import math
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, TypeAlias
 
+import numpy as np
 from msgspec import Struct
 
-from loantree.column import Value
+from loantree.column import Floats, Level, Value
 from loantree.deciding.regions import Box
+from loantree.deciding.walk import Ending
 from loantree.drawing.words import span_words
 from loantree.evaluation.intervals import chance_limit
 from loantree.inputs import Feature
@@ -58,24 +60,42 @@ class Stability(Struct, frozen=True):
 Tally: TypeAlias = tuple[str, float, int]
 """A bin's label, its training rows, and its applicants."""
 
+Held: TypeAlias = tuple[Floats, Mapping[Level, int]]
+"""What the applicants hold in one input: its numbers, and a count of each level."""
+
 
 def stability(model: Model, applicants: Sequence[Mapping[str, Value]]) -> Stability:
     """Compare applicants, each as `model.read` gives them, with the model's training rows."""
     whole = [model.grid.with_ratios(values) for values in applicants]
-    leaves = _drift(None, "Leaves", _by_leaf(model, whole))
+    located = Counter(map(model.grid.locate, whole))
+    endings = [(model.walker.ending(cells), count) for cells, count in located.items()]
+    held = {name: _held([row[name] for row in whole]) for name in model.features}
+    return stability_of(model, endings, held)
+
+
+def stability_of(
+    model: Model, endings: Sequence[tuple[Ending, int]], held: Mapping[str, Held]
+) -> Stability:
+    """The same from counts: of the applicants with each ending, and of each feature's values."""
+    leaves = _drift(None, "Leaves", _by_leaf(model, endings))
     inputs = [
-        _drift(name, one.label, _by_value(one, model.training.rows, [row[name] for row in whole]))
+        _drift(name, one.label, _by_value(one, model.training.rows, *held[name]))
         for name, one in model.features.items()
     ]
     inputs.sort(key=lambda drift: -drift.psi)
     alarm = any(drift.status == "shifted" for drift in (leaves, *inputs))
-    return Stability(len(whole), leaves, inputs, alarm)
+    return Stability(sum(count for _, count in endings), leaves, inputs, alarm)
 
 
-def _by_leaf(model: Model, applicants: Sequence[Mapping[str, Value]]) -> list[Tally]:
+def _held(values: list[Value]) -> Held:
+    numbers = np.array([value for value in values if isinstance(value, float)])
+    return numbers, Counter(value for value in values if not isinstance(value, float))
+
+
+def _by_leaf(model: Model, endings: Iterable[tuple[Ending, int]]) -> list[Tally]:
     ends: Counter[object] = Counter()
-    for cells, count in Counter(map(model.grid.locate, applicants)).items():
-        at = model.walker.ending(cells).at
+    for ending, count in endings:
+        at = ending.at
         ends[at if at is None or isinstance(at, Box) else "stopped"] += count
     return [
         ("Knocked out", model.training.rows - model.tree.rows, ends[None]),
@@ -84,18 +104,19 @@ def _by_leaf(model: Model, applicants: Sequence[Mapping[str, Value]]) -> list[Ta
     ]
 
 
-def _by_value(feature: Feature, trained: int, values: list[Value]) -> list[Tally]:
+def _by_value(
+    feature: Feature, trained: int, numbers: Floats, levels: Mapping[Level, int]
+) -> list[Tally]:
     """Numbers by training decile, the commonest levels one by one, and the other levels as one."""
     expected = Counter(dict(zip(feature.input.levels, feature.input.counts, strict=True)))
-    numbers = [value for value in values if isinstance(value, float)]
-    actual = Counter(value for value in values if not isinstance(value, float))
+    actual = Counter(levels)
     tallies = _by_decile(feature, trained - expected.total(), numbers)
     named = dict.fromkeys([*(level for level, _ in expected.most_common(MOST_LEVELS)), None])
     tallies += [(feature.spell(one), expected.pop(one, 0), actual.pop(one, 0)) for one in named]
     return [*tallies, ("any other value", expected.total(), actual.total())]
 
 
-def _by_decile(feature: Feature, trained: int, numbers: list[float]) -> list[Tally]:
+def _by_decile(feature: Feature, trained: int, numbers: Floats) -> list[Tally]:
     seen = feature.input.percentiles
     if not seen:
         return [("any number", 0, len(numbers))]
@@ -103,11 +124,18 @@ def _by_decile(feature: Feature, trained: int, numbers: list[float]) -> list[Tal
     above = [bisect_right(seen, value) for value in seen[9:99:10]]
     cuts = sorted({seen[at] for at in above if at < 100})
     shares = [0, *((bisect_left(seen, cut) - 0.5) / 100 for cut in cuts), 1]
-    counts = Counter(bisect_right(cuts, number) for number in numbers)
+    counts = np.bincount(np.searchsorted(cuts, numbers, "right"), minlength=len(cuts) + 1).tolist()
+    edges = _shortened(cuts) if feature.ratio else cuts
     return [
         (words, trained * (shares[at + 1] - shares[at]), counts[at])
-        for at, words in enumerate(span_words(map(feature.show, cuts)))
+        for at, words in enumerate(span_words(map(feature.show, edges)))
     ]
+
+
+def _shortened(cuts: list[float]) -> list[float]:
+    """Three digits, or as many more as tell them apart. Nobody wrote a ratio's nine decimals."""
+    shorter = ([float(f"{cut:.{digits}g}") for cut in cuts] for digits in range(3, 17))
+    return next((each for each in shorter if len(set(each)) == len(cuts)), cuts)
 
 
 def _drift(feature: str | None, label: str, tallies: list[Tally]) -> Drift:

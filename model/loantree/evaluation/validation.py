@@ -1,9 +1,8 @@
 """Every figure of the validation report, as data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 from msgspec import Struct
 
@@ -14,7 +13,7 @@ from loantree.evaluation import holdout
 from loantree.evaluation.directions import DirectionCheck, check_directions
 from loantree.evaluation.fairness import alternatives
 from loantree.evaluation.fairness.audit import Audit, audit
-from loantree.evaluation.fairness.groups import groupings
+from loantree.evaluation.fairness.groups import groupings, with_references
 from loantree.evaluation.performance import (
     AtCutoff,
     Calibration,
@@ -26,7 +25,7 @@ from loantree.evaluation.performance import (
 )
 from loantree.evaluation.reason_methods import agreement
 from loantree.evaluation.sample import Sample, read_sample
-from loantree.evaluation.stability import Stability, stability
+from loantree.evaluation.stability import Stability
 from loantree.model import Model
 from loantree.policy.sections import Outcome
 from loantree.reading.numbers import Mark
@@ -100,6 +99,7 @@ def validate(
     table: Table | pd.DataFrame,
     *,
     protected: Sequence[str] = (),
+    reference: Mapping[str, str] | None = None,
     search: bool = False,
     decimal: Mark | None = None,
     progress: Progress = quiet,
@@ -107,10 +107,12 @@ def validate(
     """Measure a model on a table with outcomes.
 
     `protected` names the columns to compare groups by, in place of all that look protected.
+    `reference` gives, by column, the group that the others are compared with.
     `search` also looks for trees with smaller gaps between those groups.
     """
     sample = read_sample(model, table, decimal)
     groups, group_notes = groupings(sample, protected)
+    groups = with_references(groups, reference or {})
     book = holdout.training_book(sample)
     if search and book is None:
         raise DataError("the search grows trees, so it needs the file that the model trained on")
@@ -131,7 +133,7 @@ def validate(
         leaves=by_leaf(sample, own or trials[0]),
         bands=by_band(sample, trials[0]) if own else [],
         cutoffs=by_cutoff(sample, trials[0]),
-        stability=None if own else stability(model, sample.values(np.flatnonzero(sample.readable))),
+        stability=None if own else sample.stability(),
         rules=model.rules(),
         monotonicity=check_directions(model),
         reason_methods=[one._asdict() for one in agreement(sample)],

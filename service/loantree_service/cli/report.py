@@ -15,6 +15,13 @@ from loantree_service.cli._options import (
 )
 
 
+def _references(_context: object, _option: object, pairs: tuple[str, ...]) -> dict[str, str]:
+    chosen = dict(pair.partition("=")[::2] for pair in pairs)
+    if not all(chosen.values()) or len(chosen) < len(pairs):
+        raise click.BadParameter("name one group for a column, as in --reference race=White")
+    return chosen
+
+
 @click.command()
 @click.argument("model_file", metavar="MODEL.json", type=FILE)
 @click.argument("file", type=FILE)
@@ -26,6 +33,14 @@ from loantree_service.cli._options import (
     multiple=True,
     metavar="COLUMN",
     help="Compare groups by this column. May be repeated. Default: all that look protected.",
+)
+@click.option(
+    "--reference",
+    multiple=True,
+    metavar="COLUMN=GROUP",
+    callback=_references,
+    help="Compare a column's other groups with this one. May be repeated. "
+    "Default: the group approved most often.",
 )
 @click.option(
     "--search",
@@ -41,6 +56,7 @@ def command(
     decimal: Mark | None,
     sheet: str | None,
     protected: tuple[str, ...],
+    reference: dict[str, str],
     search: bool,
 ) -> None:
     """Write a validation report on FILE, which needs outcomes.
@@ -56,14 +72,20 @@ def command(
     from loantree_service.reports.findings import findings
     from loantree_service.reports.page import render
 
-    json = json or _beside(out)
+    json = json or _beside(out, model_file)
     if len({path.resolve() for path in (model_file, file, out, json)}) < 4:
         raise click.UsageError("the model, the data, --out and --json must be four different files")
     model = loantree.load(model_file)
     data = model.policy.data
     table = read_table(file, Data(decimal=decimal or data.decimal, sheet=sheet or data.sheet))
     validated = validate(
-        model, table, protected=protected, search=search, decimal=decimal, progress=note
+        model,
+        table,
+        protected=protected,
+        reference=reference,
+        search=search,
+        decimal=decimal,
+        progress=note,
     )
     report = validated.figures
 
@@ -92,11 +114,15 @@ def command(
     note(f"Wrote {out} and {json}.")
 
 
-def _beside(page: Path) -> Path:
+def _beside(page: Path, model_file: Path) -> Path:
     """A name that nobody chose must not overwrite, say, another model."""
     path = page.with_suffix(".json")
     if path.exists():
         with path.open("rb") as stream:
             if b'"loantree_report"' not in stream.read(100):
-                raise click.UsageError(f"{path} is not a report; choose another --out or --json")
+                what = "the model" if path.samefile(model_file) else "there and is not a report"
+                raise click.UsageError(
+                    f"the figures are saved beside {page} as {path}, but that file is {what}; "
+                    "choose another --out, or name their file with --json"
+                )
     return path

@@ -1,5 +1,6 @@
 """One HTML file that needs nothing else: no script, font or picture is fetched."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -7,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from loantree.drawing import Point, plane_inputs, regions_svg, tree_pages, tree_svg
 from loantree.drawing.charts import calibration_svg, cutoffs_svg
+from loantree.drawing.plane import MOST_DOTS
 from loantree.drawing.words import good_and_bad
 from loantree.evaluation.intervals import Estimate
 from loantree.evaluation.sample import Sample
@@ -59,7 +61,9 @@ def render(validated: Validated, file: str, saved: Mapping[str, str]) -> str:
 def _regions(sample: Sample) -> str | None:
     if not plane_inputs(sample.model):
         return None
-    rows = np.flatnonzero(sample.known)
+    numbers = [column.numbers for column in sample.columns.values() if column.numbers is not None]
+    rows = np.flatnonzero(sample.known & ~np.isnan(numbers).any(axis=0))
+    rows = rows[:: math.ceil(len(rows) / MOST_DOTS) or 1]
     return regions_svg(sample.model, map(Point, sample.values(rows), sample.good[rows].tolist()))
 
 

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,12 +36,16 @@ _CHOSEN = LeftOut("proxy", "it was asked for", "chosen for comparison")
 
 @dataclass(frozen=True)
 class Grouping:
-    """Row `i` is in the group `names[which[i]]`. Only the sample's readable rows are counted."""
+    """Row `i` is in the group `names[which[i]]`. Only the sample's readable rows are counted.
+
+    `reference` is the group to compare the others with, where one was chosen.
+    """
 
     column: str
     basis: str
     names: list[str]
     which: Integers
+    reference: str | None = None
 
 
 def is_unstated(group: str) -> bool:
@@ -83,6 +87,25 @@ def groupings(sample: Sample, chosen: Sequence[str] = ()) -> tuple[list[Grouping
             notes.append(f"{name} ({finding.basis}) is not compared, as it has {why}.")
     found.sort(key=lambda one: any(name.isdigit() for name in one.names))
     return found, notes
+
+
+def with_references(found: list[Grouping], references: Mapping[str, str]) -> list[Grouping]:
+    """Columns and groups match without regard to case or spacing."""
+    columns, chosen = [one.column for one in found], list(found)
+    places = match_names(references, columns)
+    for column, group in references.items():
+        if column not in places:
+            raise DataError(
+                f"groups are not compared by {column!r}, so it can have no reference; they are "
+                f"compared by {', '.join(columns) or 'no column'}, and --protected names others"
+            )
+        grouping = found[places[column]]
+        names = {fold(name): name for name in grouping.names}
+        if not (name := names.get(fold(level_of(group)))):
+            listed = ", ".join(map(repr, grouping.names))
+            raise DataError(f"{grouping.column} has no group {group!r}; it has {listed}")
+        chosen[places[column]] = replace(grouping, reference=name)
+    return chosen
 
 
 def _suspects(sample: Sample) -> set[str]:

@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from loantree.column import Flags
+from loantree.errors import DataError
 from loantree.evaluation.fairness.groups import YOUNGER, Grouping, is_unstated
 from loantree.evaluation.intervals import Estimate, p_of_gap, ratio, share
 
@@ -39,9 +40,20 @@ def impacts(grouping: Grouping, approved: Flags) -> list[Impact]:
     rows = np.bincount(grouping.which, minlength=len(grouping.names)).tolist()
     hits = np.bincount(grouping.which[approved], minlength=len(rows)).tolist()
     counts = {name: (hits[at], rows[at]) for at, name in enumerate(grouping.names) if rows[at]}
-    reference = _reference(counts)
+    reference = _chosen(grouping, counts) or _reference(counts)
     found = [_impact(name, counts, reference) for name in counts]
     return sorted(found, key=lambda one: -one.rows)
+
+
+def _chosen(grouping: Grouping, counts: dict[str, tuple[int, int]]) -> str | None:
+    if name := grouping.reference:
+        hits, rows = counts.get(name, (0, 0))
+        if not hits or rows < FEWEST:
+            raise DataError(
+                f"{name!r} cannot be the reference for {grouping.column}: that takes {FEWEST} "
+                f"rows and an approval, and it has {rows:,} with {hits:,} approved"
+            )
+    return name
 
 
 def _reference(counts: dict[str, tuple[int, int]]) -> str | None:
