@@ -17,6 +17,7 @@ from sklearn.utils.validation import (
 )
 
 from loantree.column import Floats
+from loantree.errors import DataError
 from loantree.policy.sections import Label
 from loantree.policy.settings import PolicySource
 from loantree.reading.names import name_key, tidy_names
@@ -68,8 +69,17 @@ class LoanTreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         target, taken = "outcome", set(map(name_key, frame))
         while target in taken:
             target += "'"
+        try:
+            book = open_book(frame.assign(**{target: labels}), target=target, **settings)
+        except DataError as error:
+            if str(error).startswith("no row has") and self.classes_.tolist() == [0, 1]:
+                raise DataError(
+                    f"{error}. scikit-learn's meta-estimators may re-encode y as 0 and 1, in "
+                    "sorted order: encode it yourself, and name the good class by its number"
+                ) from None
+            raise
         # Unlike `train`, keep a tree that approves nobody: that is a fold's score, not its failure.
-        self.model_ = fit(open_book(frame.assign(**{target: labels}), target=target, **settings))
+        self.model_ = fit(book)
         good = {fold(level_of(label)) for label in self.model_.policy.outcome.good}
         self._good = int(fold(level_of(self.classes_[1])) in good)
         return self

@@ -13,6 +13,7 @@ from loantree.errors import PolicyError, did_you_mean
 from loantree.policy.directions import declared_directions
 from loantree.policy.section import Section
 from loantree.policy.sections import Policy, Ratio, Terms
+from loantree.policy.syntax import syntax_problem
 from loantree.reading.names import toml_key
 
 MAX_OPERANDS = 10
@@ -42,11 +43,13 @@ def load_policy(path: str | os.PathLike[str]) -> Policy:
 def policy_tables(path: str | os.PathLike[str]) -> dict[str, Any]:
     """The file's tables, not yet checked."""
     try:
-        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        return tomllib.loads(text := Path(path).read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise PolicyError(f"cannot read the policy {path}: {error.strerror}") from error
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise PolicyError(f"{path} is not valid TOML in UTF-8: {error}") from error
+    except UnicodeDecodeError as error:
+        raise PolicyError(f"{path} is not in UTF-8; save it again with that encoding") from error
+    except tomllib.TOMLDecodeError as error:
+        raise PolicyError(f"{path} is not valid TOML: {syntax_problem(text, error)}") from error
 
 
 def parse_policy(tables: Mapping[str, Any], origin: str = "policy") -> Policy:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from loantree.tree import Question
 
 SAMPLE = 10_000
 """Percentiles of a larger book come from about this many rows, chosen by their content."""
+FEW_VALUES = 12
 
 
 def describe(
@@ -37,7 +39,7 @@ def describe(
         cuts = [q.threshold for q in questions if q.feature == name and q.threshold is not None]
         percentiles = _percentiles(numbers, column.numbers)
         format = book.formats.get(name, NumberFormat())
-        step = _step(numbers, cuts)
+        step = max(_step(numbers, cuts), _grid(numbers, column.numbers))
         inputs.append(Input(name, "number", format, levels, counts, step, percentiles))
     return tuple(inputs)
 
@@ -54,6 +56,21 @@ def _percentiles(sample: Floats, numbers: Floats) -> tuple[float, ...]:
     found = sample[np.arange(101) * (len(sample) - 1) // 100]
     found[0], found[-1] = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
     return tuple((found + 0.0).tolist())
+
+
+def _grid(sample: Floats, numbers: Floats) -> float:
+    """What a few repeated values are all multiples of, as 12 for terms of 36 and 60; else 0.
+
+    Each leaf holds a training row, and so can be reached in these steps.
+    """
+    if not 1 < len(np.unique(sample)) <= min(FEW_VALUES, len(sample) // 5):
+        return 0
+    values = np.unique(numbers[~np.isnan(numbers)])
+    if len(values) > FEW_VALUES:
+        return 0
+    exact = [Fraction(repr(value)) for value in values.tolist()]
+    parts = math.lcm(*(value.denominator for value in exact))
+    return math.gcd(*(int(value * parts) for value in exact)) / parts
 
 
 def _step(sample: Floats, cuts: Sequence[float]) -> float:
