@@ -28,7 +28,8 @@ def bin_starts(counts: Integers) -> Integers:
         return np.arange(len(counts))
     # Roots, so that a few very common values leave bins for the tail.
     shares = np.cumsum(np.sqrt(counts))
-    return np.searchsorted(shares, np.arange(QUANTILES) * shares[-1] / QUANTILES, "right")
+    marks: Floats = np.arange(QUANTILES) * shares[-1] / QUANTILES
+    return np.searchsorted(shares, marks, "right")
 
 
 def trend(rows: Integers, good: Integers) -> int:

@@ -66,3 +66,8 @@ def test_a_tree_that_approves_nobody_is_scored_and_not_refused():
     rare = np.arange(200) % 10 == 0
     numbers = np.arange(200)[:, None] // 50
     assert LoanTreeClassifier().fit(numbers, rare).score(numbers, rare) == 0.9
+
+
+def test_a_label_lost_to_a_meta_estimator_is_explained():
+    with pytest.raises(loantree.DataError, match="re-encode y as 0 and 1"):
+        LoanTreeClassifier(repaid="Fully Paid").fit([[1], [2], [3], [4]], [0, 1, 0, 1])

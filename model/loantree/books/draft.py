@@ -150,10 +150,11 @@ def _input(name: str, book: Book) -> Iterator[str]:
     if why := book.policy.terms(name).keep:
         yield f"keep = {_toml(why)}"
     yield _source(name)
+    unsided = f"# reason = {_toml(f'{label} does not meet our requirements')}"
     if column.numbers is None:
         yield f"# Categories: {', '.join(map(str, list(counts)[:12]))}{' ...' * (len(counts) > 12)}"
         yield from _order(name, book)
-        yield f"# reason = {_toml(f'{label} does not meet our requirements')}"
+        yield unsided
     else:
         unit = book.formats[name].unit
         yield f"unit = {_toml(unit)}" if unit else '# unit = "its unit"'
@@ -163,6 +164,8 @@ def _input(name: str, book: Book) -> Iterator[str]:
         yield from _bounds_or_codes(column)
         for side in {1: ["low"], -1: ["high"], 0: ["low", "high"]}[direction]:
             yield f"# reason_{side} = {_toml(f'{label} is too {side}')}"
+        if counts:  # a number can be declined where only a code is approved
+            yield unsided
     if blanks:
         yield f'# blank = "what a blank means"  # {counted(blanks, "row")}; else it never decides'
     yield "# fixed = true"

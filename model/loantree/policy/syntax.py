@@ -4,7 +4,7 @@ import re
 import tomllib
 
 _FIXES = {
-    r"[“”‘’]": 'use straight quotes ("), not the curly ones of a word processor',
+    r"[\u2018\u2019\u201c\u201d]": 'use straight quotes ("), not curly ones',
     r"=\s*-?[\d.]+\s*%": "write no %: a share is 0.7 for 70%, and an input in % takes 70",
     r"=\s*-?[$€£]": "write the number with no currency sign",
     r"=\s*-?\d+,\d": "write numbers with no comma: 1000 or 1_000, and 0.7 for a decimal",

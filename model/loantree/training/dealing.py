@@ -59,4 +59,4 @@ def _shares(column: Column, sample: Column) -> Floats:
         held = sample.level_counts()
         for code, level in enumerate(column.levels):
             counts[column.codes == code] = held.get(level, 0)
-    return counts.clip(1) / len(sample)
+    return np.maximum(counts, 1) / len(sample)

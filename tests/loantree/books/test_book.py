@@ -165,3 +165,37 @@ def test_every_amount_of_a_long_column_is_converted_and_counted():
 def test_one_overlong_category_is_refused_with_its_row():
     with pytest.raises(DataError, match=r"row 21, column 'x'.*at most 200 characters"):
         book_of({"x": ["rent", "own"] * 10 + ["x" * 300]})
+
+
+SCORES = [0, 0, *range(480, 850, 7)]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "codes"),
+    [
+        ("FICO", SCORES, ("0",)),
+        ("bureau_score", [-9, -9, *SCORES], ("-9", "0")),
+        ("test_score", [0, *range(100)], ()),
+        ("car_payment", SCORES, ()),
+        ("income", SCORES, ()),
+        ("score_balance", SCORES, ()),
+    ],
+)
+def test_zero_is_a_code_only_far_below_a_score(name, cells, codes):
+    assert book_of({name: cells}).columns[name].levels == codes
+
+
+def test_codes_that_a_policy_turns_into_numbers_are_pointed_out():
+    def last_line(**terms):
+        return book_of({"x": [-9, -8, -7, *range(30)] * 2}, inputs={"x": terms}).summary[-1]
+
+    assert "(-8, -7). Under this policy they are compared" in last_line(codes={"-9": "none"})
+    assert "(-9, -8, -7). Under this policy they are out of bounds" in last_line(min=0)
+    assert "Warning" not in last_line(codes={}) + last_line(max=50)
+
+
+def test_bounds_may_not_drop_most_of_a_file_for_its_codes_unasked():
+    columns = {"x": [*[-9] * 40, *range(30)]}
+    with pytest.raises(PolicyError, match="would drop 57% of the rows"):
+        book_of(columns, inputs={"x": {"min": 0}})
+    assert len(book_of(columns, inputs={"x": {"min": 0, "codes": {}}}).good) == 30

@@ -1,10 +1,15 @@
 import math
+import re
 import subprocess
 import sys
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from loantree.evaluation.stability import stability
+from loantree.evaluation.validation import validate
+from tests.conftest import DATA
 from tests.loantree.evaluation.loans import loans, trained
 
 
@@ -67,3 +72,12 @@ def test_the_index_is_the_textbook_one_when_no_bin_is_thin(model):
 def test_a_service_can_monitor_and_draw_without_pandas():
     code = "import sys, loantree.drawing, loantree.evaluation.stability; print(*sys.modules)"
     assert "pandas" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+
+def test_a_report_counts_by_column_what_applicants_count_one_by_one(book_model):
+    frame = pd.read_csv(DATA / "book.csv", dtype=str, keep_default_na=False, nrows=900)
+    report, sample, _ = validate(book_model, frame)
+    applicants = sample.values(np.flatnonzero(sample.readable))
+    assert report.stability == stability(book_model, applicants)
+    (ratio,) = [one for one in report.stability.inputs if one.feature == "debt_to_income"]
+    assert not re.search(r"\.\d{5}", " ".join(one.label for one in ratio.bins))

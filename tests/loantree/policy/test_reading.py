@@ -89,3 +89,25 @@ def test_keywords_win_over_the_policy_and_leave_it_unchanged():
 def test_unclear_settings_are_refused(settings, message):
     with pytest.raises(PolicyError, match=message):
         policy_from(**settings)
+
+
+@pytest.mark.parametrize(
+    ("line", "fix"),
+    [
+        ("approval_rate = 70%", "0.7 for 70%"),
+        ("max = 1,000", "no comma"),
+        ("min = $5", "no currency"),
+        ("label = “Income”", "straight quotes"),
+        ("fixed = True", "lower case"),
+        ("[inputs.Monthly Debt]", "name in quotes"),
+        ("direction = higher", "text in quotes"),
+        ('label = "Income', "close the quotes"),
+        ("sample = false", "only once"),
+    ],
+)
+def test_a_syntax_error_quotes_its_line_with_the_usual_fix(tmp_path, line, fix):
+    (path := tmp_path / "policy.toml").write_text(f"sample = true\n{line}\n", encoding="utf-8")
+    with pytest.raises(PolicyError, match=fix) as caught:
+        load_policy(path)
+    assert f"\n  {line}\n" in str(caught.value)
+    assert "UTF-8" not in str(caught.value)

@@ -192,3 +192,20 @@ def test_a_knockout_on_a_yes_or_no_column_fires_however_either_is_spelt(label, c
 def test_age_sex_and_ids_are_left_out_under_other_names(name, cells):
     frame = loans().assign(**{name: np.resize(cells, 2000)})
     assert name in loantree.train(frame, **REPAID).training.left_out
+
+
+@pytest.mark.parametrize(("terms", "step"), [([36, 60], 12), ([0.5, 1.25], 0.25), ([7, 30], 1)])
+def test_a_few_values_are_suggested_on_their_own_grid(terms, step):
+    frame = pd.DataFrame({"term": terms * 40, "paid": [1, 0] * 40})
+    model = loantree.train(frame, **REPAID)
+    (change,) = model.decide({"term": terms[1]}).would_approve_if
+    assert (model.inputs["term"].step, change.changes["term"] % step) == (step, 0)
+
+
+def test_a_knock_out_that_declines_everybody_is_named():
+    rules = [
+        {"name": "Tiny", "input": "pay", "below": 1},
+        {"name": "Big", "input": "pay", "above": 1},
+    ]
+    with pytest.raises(loantree.DataError, match=r"of 2,000, 'Big' declines 2,000\."):
+        loantree.train(loans(), policy={"knockouts": rules}, **REPAID)

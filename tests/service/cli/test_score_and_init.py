@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -48,7 +50,9 @@ def test_a_draft_trains_as_written_without_what_underwriting_set(folder):
 
 
 def test_the_commented_lines_of_each_input_are_valid_too(folder):
-    keys = "source|unit|direction|min|max|codes|blank|reason|fixed|date|probability|agency"
+    keys = (
+        r"source|unit|direction|order|min|max|codes|blank|reason\w*|fixed|date|probability|agency"
+    )
     (folder / "policy.toml").write_text(
         re.sub(rf"(?m)^# (?=({keys}) =)", "", run("init", *BOOK).stdout)
     )
@@ -73,3 +77,30 @@ def test_a_draft_never_replaces_an_edited_policy_unasked(folder):
     (folder / "policy.toml").write_text("# mine")
     assert "--force" in run("init", *BOOK, "--out", "policy.toml").stderr
     assert (folder / "policy.toml").read_text() == "# mine"
+
+
+def test_a_draft_suggests_only_what_the_file_shows(folder):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "fico": rng.integers(500, 850, 2000),
+            "noise": rng.integers(0, 99, 2000),
+            "inquiries": rng.choice([-9, *range(12)], 2000),
+            "default": rng.choice(["Y", "N"], 2000),
+        }
+    )
+    paid = frame.fico - 80 * (frame.default == "Y") + rng.normal(0, 90, 2000) > 600
+    frame.assign(paid=paid * 1).to_csv("in.csv", index=False)
+    draft = run("init", "in.csv", "--target", "paid", "--repaid", 1).stdout
+    keys = "source|direction|order|min|max|reason_low|reason_high"
+    (folder / "policy.toml").write_text(re.sub(rf"(?m)^# (?=({keys}) =)", "", draft))
+    fico, noise, inquiries, default = load_policy("policy.toml").inputs.values()
+    assert (fico.direction, fico.source, fico.reason_high) == ("higher", "credit_score", None)
+    assert (noise.direction, noise.source, noise.reason_high) == (None, None, "Noise is too high")
+    assert (inquiries.source, inquiries.min) == ("credit_report", None)
+    assert default.order == ("Y", "N")
+
+
+def test_drafting_does_not_load_the_compiler():
+    check = "import sys, loantree.books.draft; sys.exit('numba' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
