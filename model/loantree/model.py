@@ -184,8 +184,10 @@ class Model:
                 "or under [cutoff] in the policy"
             )
         if all(box.verdict == "approved" for box in self.regions.boxes if box.reachable):
+            rules = " who passes the knock-outs" if self.regions.gates else ""
             found.append(
-                "its tree approves everybody: raise the cutoff, allow a larger tree, "
+                f"its tree approves everybody{rules}: "
+                "raise the cutoff, allow a larger tree, "
                 "or train on a file with more declines or bad loans"
             )
         if self.held_out and not self.held_out.beats_chance:

@@ -114,7 +114,7 @@ def test_trying_an_applicant_lights_the_path_and_previews_the_letter(admin, serv
 def test_resolving_a_referral_and_downloading_its_letter(admin, services):
     decision_id = decide(services, GREY, reference=f"Loan {MARKUP}")
     follow(admin, "Decisions")
-    admin.get_by_label("Exact reference or id").fill(f"Loan {MARKUP}")
+    admin.get_by_label("Reference or notice no.").fill(f"Loan {MARKUP}")
     press(admin, "Search")
     expect(admin.get_by_role("rowheader")).to_have_text(f"Loan {MARKUP}")
     follow(admin, "Queue")

@@ -6,11 +6,13 @@ from typing import NamedTuple
 import pyarrow.compute as pc
 
 from loantree.books.learning import Learned, TooVariedError, learn_column
+from loantree.column import Column
 from loantree.errors import PolicyError
 from loantree.policy.sections import Policy, Terms
 from loantree.reading.cells import Series, holds_numbers, text_of
 from loantree.reading.names import toml_key
 from loantree.reading.numbers import Mark
+from loantree.reading.values import level_of
 from loantree.screening import shapes
 from loantree.screening.bases import protected_by_name
 from loantree.screening.contents import protected_by_values
@@ -71,6 +73,7 @@ def check_fit(name: str, learned: Learned, policy: Policy) -> None:
     column, terms = learned.column, policy.terms(name)
     if column.numbers is not None:
         check_words(name, learned.format, terms)
+        _check_zero(name, column, policy)
         return
     numeric = [*terms.given("min", "max", "step")]
     numeric += ["a direction"] * (terms.direction in ("higher", "lower"))
@@ -80,11 +83,25 @@ def check_fit(name: str, learned: Learned, policy: Policy) -> None:
     if numeric:
         examples = ", ".join(map(repr, list(column.level_counts())[:3]))
         ranking = ". To rank categories, give order = [worst, ..., best]"
+        advice = ranking if numeric[0] == "a direction" else ""
         raise PolicyError(
             f"{numeric[0]} needs {name!r} to hold numbers, but it holds categories such as "
             f'{examples}. If it is numeric, set [inputs.{toml_key(name)}] type = "number"'
-            + ranking
-            * (numeric[0] == "a direction")
+            f"{advice}"
+        )
+
+
+def _check_zero(name: str, column: Column, policy: Policy) -> None:
+    """No comparison fires on a code, so a guess that 0 is one would let it past a minimum score."""
+    if "0" not in column.levels or policy.terms(name).codes is not None:
+        return
+    rules = [rule for rule in policy.knockouts if rule.input == name]
+    listed = any(level_of(label) == "0" for rule in rules for label in rule.one_of)
+    for rule in (rule for rule in rules if rule.comparison and not listed):
+        raise PolicyError(
+            f"0 in {name!r} looks like a code for no score, on which the knock-out {rule.name!r} "
+            f"would not fire. Under [inputs.{toml_key(name)}], state codes = {{}} if it is a "
+            'number, or codes = { "0" = "no score" } if it is a code'
         )
 
 

@@ -32,6 +32,7 @@ from loantree.reading.numbers import (
     parse_number,
     spell,
 )
+from loantree.reading.percents import AMBIGUOUS, shares_among, signed
 from loantree.reading.values import (
     BLANKS,
     LONGEST_VALUE,
@@ -99,7 +100,6 @@ class _Spellings:
     """The cells that are not plain numbers, sorted into blanks, written numbers and words."""
 
     def __init__(self, cells: Cells, decimal: Mark, terms: Terms) -> None:
-        self.bare = cells.numbers
         # The first spellings stay, to show the unit. Arrow reads the many others like them.
         first = "".join(cells.spellings[:_EXAMPLES])
         symbol = next((symbol for symbol in SYMBOLS if symbol in first), None)
@@ -171,6 +171,9 @@ def _learn_numbers(series: Series, spelt: _Spellings, decimal: Mark, terms: Term
         column, errors = read_numbers(cells, format, words, unbounded)
         _refuse(series, errors)
         assert column.numbers is not None
+        if format.unit == "%":
+            shares = shares_among(column.numbers, signed(series))
+            _refuse(series, dict.fromkeys(shares.tolist(), AMBIGUOUS))
         least, greatest = (float(end.reduce(column.numbers)) for end in (np.fmin, np.fmax))
     assert column.numbers is not None
     name, numbers = str(series.name), column.numbers
@@ -200,11 +203,6 @@ def _one_unit(spelt: _Spellings) -> str | None:
         odd = units[others[0]][0]
         problem = f"is in {others[0]} where other cells are in {unit}; use one unit"
         raise CellError(spelt.cells.first_row(odd), odd, problem)
-    bare = np.abs(spelt.bare)
-    if unit == "%" and 0 < np.fmax.reduce(bare) <= 1:
-        row = int(np.nanargmax(bare))
-        problem = "is ambiguous among percentages: it may be a share of 1; write it with %"
-        raise CellError(row, spell(spelt.cells.numbers[row]), problem)
     return unit
 
 

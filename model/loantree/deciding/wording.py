@@ -31,9 +31,15 @@ def sentence(model: "Model", reason: Reason, *, thresholds: bool) -> str:
     if limit is None or not isinstance(value, float):
         fact = feature.show_given(value)
     else:
-        shown = feature.show(_rounded(value, limit)) if feature.ratio else feature.show_given(value)
-        fact = f"{shown}, {_against(reason, model.policy.knockouts)} {feature.show(limit)}"
+        fact = f"{given_beside(feature, value, limit)}, {_against(reason, model.policy.knockouts)} {feature.show(limit)}"
     return f"{text} ({_mid_sentence(feature.label)} is {fact})."
+
+
+def given_beside(feature: Feature, value: Value, limit: object) -> str:
+    """An applicant's own value, as it is shown next to a limit."""
+    if feature.ratio and isinstance(value, float) and isinstance(limit, float):
+        return feature.show(_rounded(value, limit))
+    return feature.show_given(value)
 
 
 def _against(reason: Reason, rules: Sequence[Knockout]) -> str:

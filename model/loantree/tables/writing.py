@@ -87,7 +87,7 @@ def write_table(
 def _as_arrow(cells: Series, decimal: Mark) -> pa.Array | pa.ChunkedArray:
     try:
         return pa.array(cells, from_pandas=True)
-    except pa.ArrowException:  # numbers among words
+    except (pa.ArrowException, OverflowError):  # numbers among words, or huge ones
         return text_of(cells, decimal)
 
 

@@ -5,7 +5,9 @@ from pathlib import Path
 import click
 
 from loantree.policy.sections import Data
+from loantree.reading.cells import text_of
 from loantree.reading.names import name_key
+from loantree.tables.opening import read_table
 from loantree_service.decisions.sheets import Sheet
 
 reference_option = click.option(
@@ -15,9 +17,6 @@ sheet_option = click.option("--sheet", metavar="NAME", help="The sheet of a work
 
 
 def read_sheet(file: Path, sheet: str | None) -> Sheet:
-    from loantree.reading.cells import text_of  # pandas is slow to import
-    from loantree.tables.opening import read_table
-
     table = read_table(file, Data(sheet=sheet))
     columns = {name_key(name): text_of(cells).to_pylist() for name, cells in table.frame.items()}
     return Sheet(columns, table.where)

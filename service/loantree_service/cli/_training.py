@@ -21,7 +21,6 @@ from loantree.training.fit import fit
 from loantree.training.folds import OutOfFold, judge, out_of_fold
 from loantree.training.gaps import held_up_by_blanks
 from loantree_service.cli._options import note
-from loantree_service.letters.readiness import policy_gaps
 
 _BASES = {
     "vote": "each leaf takes its majority's vote; a tie declines",
@@ -32,7 +31,6 @@ _BASES = {
     "provisional": "provisional: the file's own good rate",
 }
 TRADES_SHOWN = 8
-GAPS_SHOWN = 4
 REASONS_SHOWN = 8
 VALUES_SHOWN = 6
 
@@ -54,13 +52,6 @@ def grow_and_describe(book: Book) -> tuple[Model, OutOfFold]:
     sections += [_shielded(book, cited), _blanks(model, batch)]
     click.echo("\n\n".join(filter(None, map("\n".join, sections))))
     return model, unseen
-
-
-def note_letter_gaps(model: Model) -> None:
-    if gaps := [gap.removeprefix("policy.") for gap in policy_gaps(model)]:
-        gaps.sort(key=lambda gap: gap.endswith((".source", ".reason")))  # easiest to miss first
-        more = f" and {len(gaps) - GAPS_SHOWN} more" if len(gaps) > GAPS_SHOWN else ""
-        note(f"Letters need a policy that states {', '.join(gaps[:GAPS_SHOWN])}{more}.")
 
 
 def _figures(model: Model, batch: Batch, good: Flags) -> Iterator[str]:

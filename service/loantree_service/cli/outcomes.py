@@ -1,15 +1,16 @@
-import csv
-import io
-import re
 from pathlib import Path
 
 import click
+import pandas as pd
 from msgspec.structs import replace
 
-from loantree.reading.names import tidy_names
-from loantree.reading.numbers import Mark, spell
+from loantree.reading.cells import distinct
+from loantree.reading.names import match_names, tidy_names
+from loantree.reading.numbers import Mark
 from loantree.tables.opening import read_batches
-from loantree_service.cli._options import FILE, note, writing_to
+from loantree.tables.table import Table
+from loantree.tables.writing import write_table
+from loantree_service.cli._options import FILE, note, refuse_overwriting, writing_to
 from loantree_service.cli._search import out_option, search_from, search_options
 from loantree_service.cli._sheets import read_sheet, reference_option, sheet_option
 from loantree_service.cli._store import open_services, operator
@@ -59,39 +60,31 @@ def import_file(file: Path, reference: str | None, sheet: str | None, bad: tuple
 )
 @out_option
 def export(bad: str | None, like: Path | None, out: Path | None, **filters: str | None) -> None:
-    """Write a CSV row for each loan with a known outcome, in the live model's columns.
+    """Write a row for each loan with a known outcome, in the live model's columns.
+
+    The format follows the name given to --out, as for `score`.
 
     \b
     Example:
       loantree outcomes export --since 2027-01-01 --like loans.csv --out new-rows.csv
     """
+    refuse_overwriting(out, like)
     services = open_services()
     model = services.registry.live().model
-    labels = outcomes.labels_of(model, bad)
+    sample = next(read_batches(like, model.policy.data)) if like else None
+    labels = outcomes.labels_of(model, bad, _words_in(sample, model.policy.outcome.column))
+    rows = list(outcomes.training_rows(services.records, model, labels, search_from(filters)))
+    others = [name for name in model.training.columns if name != labels.column]
+    header = tidy_names(sample.frame) if sample else [*others, labels.column]
     formats = (feature.input.format for feature in model.inputs.values())
     decimal: Mark = "," if any(one.decimal == "," for one in formats) else "."
-    rows = outcomes.training_rows(services.records, model, labels, search_from(filters))
-    if like:
-        header = tidy_names(next(read_batches(like, model.policy.data)).frame)
-        rows = ({name: row.get(name) for name in header} for row in rows)
-    count = 0
+    frame = pd.DataFrame(rows, columns=header, dtype=object)
     with writing_to(out) as stream:
-        text = io.TextIOWrapper(stream, encoding="utf-8", newline="")
-        writer = csv.writer(text, delimiter=";" if decimal == "," else ",", lineterminator="\n")
-        for count, row in enumerate(rows, 1):
-            if count == 1:
-                writer.writerow(_cell(name, decimal) for name in row)
-            writer.writerow(_cell(value, decimal) for value in row.values())
-        text.detach()  # flushes, and leaves the stream open for its owner
-    click.echo(f"Loans with an outcome: {count:,}.", err=True)
+        separator = sample.separator if sample else None
+        write_table(frame, stream, out.name if out else "", separator=separator, decimal=decimal)
+    note(f"Loans with an outcome: {len(rows):,}.")
 
 
-def _cell(value: object, decimal: Mark) -> str:
-    if isinstance(value, float):
-        return spell(value).replace(".", decimal)
-    text = "" if value is None else str(value)
-    # A spreadsheet would run this as a formula. A signed number or a dash is harmless.
-    runs = text.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(
-        r"[-+\d.,%$ ]+", text
-    )
-    return f"'{text}" if runs else text
+def _words_in(table: Table | None, column: str) -> list[str]:
+    places = match_names([column], table.frame) if table else {}
+    return distinct(text_of(table.frame.iloc[:, places[column]]))[1] if table and places else []

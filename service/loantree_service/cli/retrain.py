@@ -7,6 +7,7 @@ import click
 from loantree.errors import PolicyError
 from loantree.model import Model
 from loantree.policy.settings import policy_from
+from loantree_service.cli._gaps import note_letter_gaps
 from loantree_service.cli._options import FILE, note, outcome_options, tree_options
 from loantree_service.cli._store import open_services, operator
 from loantree_service.governance.recipes import Recipe, next_recipe
@@ -52,7 +53,7 @@ def command(file: Path | None, otherwise: tuple[Path, Path] | None, **settings: 
     book = _training.read_and_describe(Path(recipe.data), policy_from(**recipe.settings))
     kept = _only_reworded(registry, book)
     model, unseen = (kept, None) if kept else _training.grow_and_describe(book)
-    _training.note_letter_gaps(model)
+    note_letter_gaps(model)
     holds = release(registry, services.records, Trained(model, recipe, book, unseen), operator())
     if not holds:
         return click.echo(f"\nVersion {model.version} is live.")

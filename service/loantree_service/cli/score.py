@@ -5,6 +5,7 @@ import click
 
 import loantree
 from loantree.policy.sections import Data
+from loantree_service.cli._gaps import note_letter_gaps
 from loantree_service.cli._options import FILE, file_options, note, refuse_overwriting, writing_to
 
 if TYPE_CHECKING:
@@ -57,6 +58,7 @@ def _keeper(model: loantree.Model) -> "Keeper":
     from loantree_service.cli._store import open_services, operator
     from loantree_service.decisions.deciding import Refusal
 
+    note_letter_gaps(model)
     decider, by = open_services(create=True).decider, operator()
     return lambda rows: [
         loantree.InvalidApplicantError(one.fields) if isinstance(one, Refusal) else one.id

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from loantree.policy.settings import policy_from
+from loantree_service.cli._gaps import note_letter_gaps
 from loantree_service.cli._options import (
     FILE,
     OUTPUT,
@@ -38,7 +39,7 @@ def command(file: Path, out: Path, **settings: Any) -> None:
     book = _training.read_and_describe(file, policy_from(**settings))
     model, _ = _training.grow_and_describe(book)
     model.save(out)
-    _training.note_letter_gaps(model)
+    note_letter_gaps(model)
     note(f"Saved version {model.version} to {out}.")
     for objection in model.objections():
         note(f"It cannot go live yet, because {objection}.")

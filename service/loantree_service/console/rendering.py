@@ -14,6 +14,7 @@ from markupsafe import Markup
 from werkzeug import Response
 
 from loantree import drawing
+from loantree.deciding.wording import given_beside
 from loantree.phrases import counted
 from loantree_service.console import words
 
@@ -63,7 +64,9 @@ def _templates() -> Environment:
         moment=words.moment,
         sentence=words.sentence,
     )
-    jinja.globals.update(url=_url, asset_url=_asset_url, words=words, drawing=drawing)
+    jinja.globals.update(
+        url=_url, asset_url=_asset_url, words=words, drawing=drawing, given_beside=given_beside
+    )
     return jinja
 
 

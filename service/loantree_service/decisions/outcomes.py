@@ -1,6 +1,6 @@
 """Whether approved loans were repaid: taken in singly or from a file, and given back as rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from marshmallow import Schema
@@ -137,24 +137,24 @@ class Labels(NamedTuple):
     bad: str
 
 
-def labels_of(model: Model, bad: str | None = None) -> Labels:
+def labels_of(model: Model, bad: str | None = None, seen: Iterable[str] = ()) -> Labels:
+    """`seen` are the words in the training file's outcome column, if that is at hand."""
     outcome = model.policy.outcome
     if not outcome.repaid:  # that column holds past decisions, which repayment must not mix with
         return Labels("repaid", "1", bad or "0")
     repaid = str(outcome.repaid[0])
-    if bad is None and outcome.bad:
-        bad = str(outcome.bad[0])
-    if bad is None and (opposite := _OPPOSITE.get(repaid.lower())):
-        bad = (
-            opposite.title()
-            if repaid.istitle()
-            else opposite.upper()
-            if repaid.isupper()
-            else opposite
-        )
-    if bad is None:
+    placed = BLANKS.union(fold(level_of(label)) for label in (*outcome.repaid, *outcome.ignore))
+    others = [level_of(word) for word in seen if fold(word) not in placed]
+    word = next(filter(None, [bad, *map(str, outcome.bad), *others, _opposite(repaid)]), None)
+    if word is None:
         raise LoantreeError(f"{repaid!r} marks a repaid loan; say what marks a bad one with --bad")
-    return Labels(outcome.column, repaid, bad)
+    return Labels(outcome.column, repaid, word)
+
+
+def _opposite(word: str) -> str:
+    """In the same case, or "" for a word that has none."""
+    other = _OPPOSITE.get(word.lower(), "")
+    return other.title() if word.istitle() else other.upper() if word.isupper() else other
 
 
 def training_rows(

@@ -185,6 +185,14 @@ def test_zero_is_a_code_only_far_below_a_score(name, cells, codes):
     assert book_of({name: cells}).columns[name].levels == codes
 
 
+def test_a_guessed_code_does_not_slip_past_a_minimum_score():
+    rule = {"name": "Score is too low", "input": "FICO", "below": 580}
+    with pytest.raises(PolicyError, match="would not fire"):
+        book_of({"FICO": SCORES}, knockouts=[rule])
+    stated = book_of({"FICO": SCORES}, knockouts=[rule], inputs={"FICO": {"codes": {}}})
+    assert stated.columns["FICO"].levels == ()
+
+
 def test_codes_that_a_policy_turns_into_numbers_are_pointed_out():
     def last_line(**terms):
         return book_of({"x": [-9, -8, -7, *range(30)] * 2}, inputs={"x": terms}).summary[-1]

@@ -104,6 +104,7 @@ def test_a_float32_keeps_the_digits_that_it_shows(tmp_path):
         ("a,paid\n1,\n2,0\n3,1\n4,0\n12O0,1\n", "line 6, column 'a': '12O0' is not a number"),
         ("a,paid\n36 months,1\n60 months,1\n5 years,0\n", "line 4, column 'a'.*one unit"),
         ("a,paid\n50%,1\n0.4,0\n", "line 3, column 'a': '0.4' is ambiguous"),
+        ("a,paid\n50%,1\n0.4,0\n1.007,0\n", "line 3, column 'a': '0.4' is ambiguous"),
         ("a,paid\n1,1\n2,0\ninf,1\n", "line 4, column 'a'"),
         ("1,1\n2,0\n", "add a header row"),
         ("a,paid\n", "no rows"),
