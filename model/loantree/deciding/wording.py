@@ -31,7 +31,8 @@ def sentence(model: "Model", reason: Reason, *, thresholds: bool) -> str:
     if limit is None or not isinstance(value, float):
         fact = feature.show_given(value)
     else:
-        fact = f"{given_beside(feature, value, limit)}, {_against(reason, model.policy.knockouts)} {feature.show(limit)}"
+        shown = given_beside(feature, value, limit)
+        fact = f"{shown}, {_against(reason, model.policy.knockouts)} {feature.show(limit)}"
     return f"{text} ({_mid_sentence(feature.label)} is {fact})."
 
 

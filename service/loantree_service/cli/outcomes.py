@@ -4,7 +4,7 @@ import click
 import pandas as pd
 from msgspec.structs import replace
 
-from loantree.reading.cells import distinct
+from loantree.reading.cells import distinct, text_of
 from loantree.reading.names import match_names, tidy_names
 from loantree.reading.numbers import Mark
 from loantree.tables.opening import read_batches

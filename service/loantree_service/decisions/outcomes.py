@@ -144,8 +144,9 @@ def labels_of(model: Model, bad: str | None = None, seen: Iterable[str] = ()) ->
         return Labels("repaid", "1", bad or "0")
     repaid = str(outcome.repaid[0])
     placed = BLANKS.union(fold(level_of(label)) for label in (*outcome.repaid, *outcome.ignore))
-    others = [level_of(word) for word in seen if fold(word) not in placed]
-    word = next(filter(None, [bad, *map(str, outcome.bad), *others, _opposite(repaid)]), None)
+    others = {fold(word): level_of(word) for word in seen if fold(word) not in placed}
+    only = others.values() if len(others) == 1 else ()
+    word = next(filter(None, [bad, *map(str, outcome.bad), *only, _opposite(repaid)]), None)
     if word is None:
         raise LoantreeError(f"{repaid!r} marks a repaid loan; say what marks a bad one with --bad")
     return Labels(outcome.column, repaid, word)
