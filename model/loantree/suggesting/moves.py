@@ -32,7 +32,7 @@ class Mover:
             return next(filter(None, self.axis.levels_in(open_cells)), None)
         start = self._start(value)
         options = [
-            low if start <= low else high if start >= high else next(self.steps(start, low, high))
+            low if start <= low else high if start >= high else self.step(start, low, high)
             for low, high in self.runs(value, excluded)
         ]
         if len(options) == 1:
@@ -46,15 +46,22 @@ class Mover:
             return runs
         if self.direction > 0:
             return [
-                (low if value <= low else next(self.steps(value, value, high)), high)
+                (low if value <= low else self.step(value, value, high), high)
                 for low, high in runs
                 if value <= high
             ]
         return [
-            (low, high if value >= high else next(self.steps(value, low, value)))
+            (low, high if value >= high else self.step(value, low, value))
             for low, high in runs
             if value >= low
         ]
+
+    def step(self, start: float, low: float, high: float) -> float:
+        """The first of `steps`, where there is one. Most values are already on a step."""
+        value = round(start / self.feature.step) * self._top / self._bottom
+        if low <= value <= high and value not in self._codes:
+            return value
+        return next(self.steps(start, low, high))
 
     def steps(self, start: Value, low: float, high: float) -> Iterator[float]:
         """The steps from `low` to `high`, both included, outward from the one nearest `start`."""
@@ -84,7 +91,7 @@ class Mover:
         for low, beyond in self.axis.spans(self.axis.possible & ~excluded):
             low, high = max(low, self._lowest), math.nextafter(beyond, -math.inf)
             if (first := next(self.steps(low, low, high), None)) is not None:
-                runs.append((first, next(self.steps(high, low, high))))
+                runs.append((first, self.step(high, low, high)))
         return runs
 
     def _count_up(self, number: float) -> int:

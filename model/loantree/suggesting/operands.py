@@ -35,14 +35,16 @@ class Operands:
         """The nearest way for `names` to keep themselves and every ratio out of `excluded`."""
         limits = excluded & self._ratios
         known: dict[str, float] = {}
-        for axis, operands in self._grid.operands.items():
-            still = {n: v for n in operands if n not in names and isinstance(v := values[n], float)}
-            known |= still
-            blank = any(n not in still and n not in names for n in operands)
-            if blank or still.get(self._grid.ratios[axis].over) == 0:
-                if limits & axis.blank:
+        for axis, ratio in self._grid.ratios.items():
+            for name in self._grid.operands[axis]:
+                if name in names:
+                    continue
+                if isinstance(value := values[name], float) and (value or name != ratio.over):
+                    known[name] = value
+                elif limits & axis.blank:
                     return None
-                limits &= ~axis.all
+                else:  # the ratio stays blank
+                    limits &= ~axis.all
         movers = [self._movers[name] for name in names]
         found = []
         for solver in self._solvers(tuple(names), limits):
@@ -88,6 +90,6 @@ def _settle(
     tried = map(solve, islice(mover.steps(old, low, high), TRIES))
     if not (nearest := next(filter(None, tried), None)) or not rest:
         return nearest
-    spread = (next(mover.steps(start, low, high)) for start in (low, (low + high) / 2, high))
+    spread = (mover.step(start, low, high) for start in (low, (low + high) / 2, high))
     others = [solve(value) for value in dict.fromkeys(spread) if value != nearest[1][name]]
     return min([nearest, *filter(None, others)], key=lambda moved: moved[0])
