@@ -81,3 +81,12 @@ def test_the_search_ranks_new_rows_better_than_a_greedy_tree_of_any_size():
         peer = DecisionTreeClassifier(max_leaf_nodes=leaves, min_samples_leaf=20, random_state=0)
         chances = peer.fit(values.T[seen], good[seen]).predict_proba(values.T[new])[:, 1]
         assert ours > roc_auc_score(good[new], chances) + 0.01
+
+
+def test_a_rule_is_found_among_many_columns():
+    values = np.random.default_rng(0).random((150, 3000))
+    leaves, rule = RULES["nested"]
+    columns, good = numeric(*values), rule(values[146:])
+    tree, _ = grown(columns, good, {"x0": 1}, votes=True)
+    assert len(tree.leaves()) == leaves
+    assert (probabilities(tree, columns) == good).all()

@@ -22,6 +22,9 @@ from loantree.tree import Node, Split
 TRUST = 300
 """In a leaf's probability, the teacher counts as this many real rows."""
 
+MOST_COLUMNS, SHORTLIST = 64, 40
+"""Each trial reads every column, so a wider table is first cut down."""
+
 LEAST_GAIN = 0.03
 """The AUC that a leaf must add, times the number of rows with the rarer outcome."""
 
@@ -38,6 +41,10 @@ def grow_search(
     say = progress if len(good) >= LONG_JOB else lambda _: None
     greedy = grow_cart(columns, good, declared, Limits(LEAVES, MOST_DEPTH, 1, True), progress)
     study = study_of(columns, good, keys, declared, greedy)
+    if len(columns) > MOST_COLUMNS:
+        say(f"Choosing among {len(columns):,} columns.")
+        columns = _shortlist(columns, study, greedy)
+        study = study_of(columns, good, keys, declared, greedy)
     within = _scaled(limits, min(MOST_ROWS / len(good), 1))
 
     say("Looking for a plain rule.")
@@ -57,6 +64,14 @@ def grow_search(
         nodes, trust = _student(lesson, study.good, layout, within), TRUST
     tree = _on_real_rows(nodes, trust, study, Asker(columns), good, limits.rows)
     return tree, dict(zip(columns, layout[:, DIRECTION].tolist(), strict=True))
+
+
+def _shortlist(columns: Mapping[str, Column], study: Study, greedy: Node) -> dict[str, Column]:
+    """The columns that a teacher gains most from, and those that the greedy tree asks about."""
+    gains = teach(study.cells, study.good, study.layout).gains
+    best = set(np.argsort(-gains, kind="stable")[:SHORTLIST].tolist())
+    asked = {question.feature for question in greedy.questions()}
+    return {name: columns[name] for at, name in enumerate(columns) if at in best or name in asked}
 
 
 def _scaled(limits: Limits, share: float) -> Limits:

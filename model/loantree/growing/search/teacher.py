@@ -8,9 +8,17 @@ import numpy as np
 from loantree.column import Flags, Floats
 from loantree.growing.binning import NUMBERS, START, Cells, Layout
 from loantree.growing.histogram import HALF, UNIT, WEIGHT, all_rows, histogram, pack
-from loantree.growing.kernels import spread
+from loantree.growing.kernels import kernel, spread
 from loantree.growing.limits import MOST_DEPTH
-from loantree.growing.search.sketch import SUM, add_leaf_values, sketch
+from loantree.growing.search.sketch import (
+    COLUMN,
+    MASK,
+    SUM,
+    Sketch,
+    add_leaf_values,
+    end_of,
+    sketch,
+)
 from loantree.growing.splitting import Rules
 
 FOLDS = 5
@@ -34,6 +42,8 @@ class Lesson(NamedTuple):
     chances: Floats
     unseen: Floats
     """Each real row's chance from a member that never saw it; NaN if all members did."""
+    gains: Floats
+    """What the members' questions about each column gained."""
 
 
 def teach(cells: Cells, good: Flags, layout: Layout) -> Lesson:
@@ -42,9 +52,10 @@ def teach(cells: Cells, good: Flags, layout: Layout) -> Lesson:
     folds = range(FOLDS if len(good) < PLENTY else 2)
     members = spread(lambda fold: _boost(cells, good, layout, fold), folds, cells.size * PATIENCE)
     unseen = np.full(len(good), np.nan)
-    for fold, (_, last) in enumerate(members):
+    for fold, (_, last, _) in enumerate(members):
         unseen[fold::FOLDS] = _chances(last[fold : len(good) : FOLDS])
-    return Lesson(cells, _chances(np.mean([best for best, _ in members], axis=0)), unseen)
+    best, _, gains = zip(*members, strict=True)
+    return Lesson(cells, _chances(np.mean(best, axis=0)), unseen, np.sum(gains, axis=0))
 
 
 def _with_copies(cells: Cells) -> Cells:
@@ -56,8 +67,8 @@ def _with_copies(cells: Cells) -> Cells:
     return np.vstack([cells, np.where(random.random(copies.shape) < SWAPPED, donors, copies)])
 
 
-def _boost(cells: Cells, good: Flags, layout: Layout, fold: int) -> tuple[Floats, Floats]:
-    """The log odds of every row at the round that did best on the fold, and at the last round.
+def _boost(cells: Cells, good: Flags, layout: Layout, fold: int) -> tuple[Floats, Floats, Floats]:
+    """Every row's log odds at the best round on the fold and at the last, and each column's gain.
 
     The best round was picked for fitting the fold, so only the last gives a fair test on it.
     """
@@ -70,6 +81,7 @@ def _boost(cells: Cells, good: Flags, layout: Layout, fold: int) -> tuple[Floats
     fairness = FEW_LEVELS / np.maximum(layout[:, NUMBERS] - layout[:, START], FEW_LEVELS)
     packed = np.zeros(len(good), np.int64)
     best, lowest, best_round = scores.copy(), _loss(scores, good, fold), 0
+    gains = np.zeros(len(layout))
     for round_ in range(ROUNDS):
         rows = taught[random.random(len(taught)) < 0.5]
         chances = _chances(scores[rows])
@@ -82,11 +94,21 @@ def _boost(cells: Cells, good: Flags, layout: Layout, fold: int) -> tuple[Floats
         nodes, _ = sketch(cells, layout, packed, rows, sums, rules, leaves, MOST_DEPTH, 0.0, favour)
         steps = STEP * (nodes[:, SUM] >> HALF) / ((nodes[:, SUM] & WEIGHT) + RIDGE * UNIT)
         add_leaf_values(nodes, steps, cells, everyone, scores)
+        _add_gains(nodes, steps, gains)
         if (loss := _loss(scores, good, fold)) < lowest:
             best, lowest, best_round = scores.copy(), loss, round_
         elif round_ - best_round >= PATIENCE:
             break
-    return best, scores
+    return best, scores, gains
+
+
+@kernel
+def _add_gains(nodes: Sketch, steps: Floats, gains: Floats) -> None:
+    for node in range(len(nodes)):
+        if nodes[node, MASK]:
+            for side in (node + 1, end_of(nodes, node + 1)):
+                moved = steps[side] - steps[node]
+                gains[nodes[node, COLUMN]] += moved * moved * (nodes[side, SUM] & WEIGHT)
 
 
 def _chances(scores: Floats) -> Floats:
