@@ -37,7 +37,10 @@ def check_directions(model: Model) -> list[DirectionCheck]:
         {q.feature for q in asked if q.threshold is not None or q.feature in orders}
     ):
         direction, order = model.training.directions.get(name, 0), orders.get(name, ())
-        pairs = ordered_pairs(model.tree, columns, {name: direction}, {name: order})
+        promised = direction or order
+        pairs = (
+            ordered_pairs(model.tree, columns, {name: direction}, {name: order}) if promised else []
+        )
         broken = [(worse, better) for worse, better in pairs if chances[worse] > chances[better]]
         label = model.features[name].label
         checks.append(

@@ -6,14 +6,15 @@ factor's points are its Shapley share of the probability, which in a points syst
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
-from math import factorial
+from collections.abc import Mapping, Sequence
+from functools import cache
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
 
 from loantree.deciding.cells import single_cells
-from loantree.deciding.regions import Box, Fork
+from loantree.deciding.regions import Box
 from loantree.evaluation.sample import Sample
 from loantree.model import Model
 
@@ -60,46 +61,60 @@ def agreement(sample: Sample) -> list[Agreement]:
     ]
 
 
-def shortfalls(model: Model, applicant: int, references: Sequence[int]) -> dict[str, float]:
-    """Each feature's exact Shapley share of the mean gap in probability up to the references."""
-    shares: dict[int, float] = defaultdict(float)
+class References:
+    """Applicants to compare with. A set of them is an integer, with a bit for each."""
 
-    def descend(at: Fork | Box, others: list[int], own: int, taken: int) -> None:
-        # To get here, the features in `own` keep the applicant's values, and those in `taken`
+    def __init__(self, model: Model, applicants: Sequence[int]) -> None:
+        self._model, self._count = model, len(applicants)
+        self._within = cache(
+            lambda cells: sum(1 << at for at, one in enumerate(applicants) if one & cells)
+        )
+        self.shortfalls = cache(self._shortfalls)
+
+    def _shortfalls(self, applicant: int) -> dict[str, float]:
+        """Each feature's exact Shapley share of the mean gap in probability up to them."""
+        # To reach a leaf, the features in `own` keep the applicant's values, and those in `taken`
         # have the reference's. Both are sets of the applicant's cells.
-        if isinstance(at, Box):
-            return _share(shares, at.node.probability * len(others) / len(references), own, taken)
-        cell = applicant & at.axis.all
-        for side, below in ((at.left_cells, at.left), (at.right_cells, at.right)):
-            alike = [other for other in others if bool(other & side) == bool(cell & side)]
-            unlike = [other for other in others if bool(other & side) != bool(cell & side)]
-            if cell & side:
-                ways = [(alike, own, taken), (unlike, own | cell, taken)]
-            else:
-                ways = [(unlike, own, taken | cell)]
-            for some, kept, swapped in ways:
-                if some and not kept & swapped:
-                    descend(below, some, kept, swapped)
-        return None
+        worths: dict[tuple[int, int], float] = defaultdict(float)
+        waiting = [(self._model.regions.root, (1 << self._count) - 1, 0, 0)]
+        while waiting:
+            at, others, own, taken = waiting.pop()
+            if isinstance(at, Box):
+                worths[own, taken] += at.node.probability * others.bit_count() / self._count
+                continue
+            cell = applicant & at.axis.all
+            for side, below in ((at.left_cells, at.left), (at.right_cells, at.right)):
+                there = others & self._within(side)
+                if not cell & side:
+                    if there and not cell & own:
+                        waiting.append((below, there, own, taken | cell))
+                    continue
+                if there:
+                    waiting.append((below, there, own, taken))
+                if there != others and not cell & taken:
+                    waiting.append((below, others ^ there, own | cell, taken))
+        return {self._model.grid.owner(cell).name: share for cell, share in _shares(worths).items()}
 
-    descend(model.regions.root, list(references), 0, 0)
-    return {model.grid.owner(cell).name: share for cell, share in shares.items()}
 
-
-def _share(shares: dict[int, float], worth: float, own: int, taken: int) -> None:
-    kept, swapped = own.bit_count(), taken.bit_count()
-    worth *= factorial(kept) * factorial(swapped) / factorial(kept + swapped)
-    for cell in single_cells(taken):
-        shares[cell] += worth / swapped
-    for cell in single_cells(own):
-        shares[cell] -= worth / kept
+def _shares(worths: Mapping[tuple[int, int], float]) -> dict[int, float]:
+    by_cells: dict[int, float] = defaultdict(float)
+    for (own, taken), worth in worths.items():
+        kept, swapped = own.bit_count(), taken.bit_count()
+        worth /= comb(kept + swapped, kept)
+        by_cells[taken] += worth / max(swapped, 1)
+        by_cells[own] -= worth / max(kept, 1)
+    shares: dict[int, float] = defaultdict(float)
+    for cells, share in by_cells.items():
+        for cell in single_cells(cells):
+            shares[cell] += share
+    return shares
 
 
 def _agreement(model: Model, method: str, declines: list[int], references: list[int]) -> Agreement:
-    same, listed = [], []
+    same, listed, others = [], [], References(model, references)
     for applicant in declines if references else ():
         ours = [reason.feature for reason in model.walker.find(applicant).reasons]
-        theirs = defaultdict(float, shortfalls(model, applicant, references))
+        theirs = defaultdict(float, others.shortfalls(applicant))
         listed.append(max(theirs[name] for name in ours) >= max(theirs.values()) - 1e-12)
         if len(ours) > 1:
             same.append(theirs[ours[0]] >= max(theirs[name] for name in ours) - 1e-12)

@@ -45,6 +45,7 @@ YES_OR_NO = dict.fromkeys(["yes", "y", "true", "1"], True) | dict.fromkeys(
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff\u00ad"))
 _UNSAFE = re.compile("[\x00-\x08\x0e-\x1f\x7f\ud800-\udfff]")
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:[.,][0-9]+)?")
 _PADDED_WHOLE = re.compile(r"(?:\+|(-))?0*([0-9]+)(?:[.,]0{1,2})?")
 
 
@@ -105,6 +106,8 @@ def is_plain_text(text: str) -> bool:
 def is_word(cell: str) -> bool:
     """Whether the cell is neither a blank nor a number, under either decimal mark."""
     cell = cell[:100]
+    if _PLAIN_NUMBER.fullmatch(cell):
+        return False
     return fold(cell) not in NUMBER_BLANKS and not (
         parse_number(cell, ".") or parse_number(cell, ",")
     )

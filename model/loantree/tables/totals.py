@@ -26,6 +26,7 @@ _LABEL = rf"(?i)^\s*(?:(?:{_WORD})(?:[ :].*)?|.* (?:{_WORD}):?)\s*$"
 _STEMS = (b"otal", b"OTAL", b"umme", b"UMME", b"rgebnis")
 _MARKS: tuple[Mark, ...] = (".", ",")
 _FEWEST_TERMS = 5
+_GLANCE = 30
 
 
 def subtotals(frame: pd.DataFrame) -> Flags:
@@ -66,7 +67,8 @@ def ends_in_sums(frame: pd.DataFrame) -> bool:
         return False
     filled = [place for place, cell in enumerate(cells) if cell]
     near = _Figures(frame.iloc[-1 - _FEWEST_TERMS :])  # spares most files the reading of columns
-    if sum(near.towers(place) for place in filled) * 2 <= len(filled):
+    some = filled[:: len(filled) // _GLANCE + 1]
+    if sum(near.towers(place) for place in some) * 2 <= len(some):
         return False
     figures = _Figures(frame)
     towering = [place for place in filled if figures.towers(place)]

@@ -136,7 +136,9 @@ def _fields(column: pa.ChunkedArray, separator: str, decimal: Mark) -> pa.Array:
     if not len(text):
         return text
     content = _content(text).to_pybytes()
-    if not content.translate(None, b"0123456789."):  # most columns, and much quicker to tell
+    # Most columns hold only plain numbers, which is much quicker to tell.
+    signs = content.translate(None, b"0123456789.")
+    if not signs or signs == b"-" * pc.starts_with(text, "-").true_count:
         return text
     risky = pc.match_substring_regex(text, _FORMULA)
     if risky.true_count:

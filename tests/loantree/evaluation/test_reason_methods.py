@@ -4,7 +4,7 @@ from itertools import permutations
 import pandas as pd
 import pytest
 
-from loantree.evaluation.reason_methods import agreement, shortfalls
+from loantree.evaluation.reason_methods import References, agreement
 from loantree.evaluation.sample import read_sample
 from tests.conftest import DATA
 from tests.loantree.models import BAD, GOOD, ask, build, number
@@ -30,7 +30,8 @@ def test_shortfalls_are_the_mean_gain_over_every_order_of_swapping_inputs(seed):
                 row[name] = other[name]
                 after = model.walker.find(model.grid.locate(row)).probability
                 expected[name] += (after - before) / 24 / len(others)
-    found = shortfalls(model, model.grid.locate(own), list(map(model.grid.locate, others)))
+    references = References(model, list(map(model.grid.locate, others)))
+    found = references.shortfalls(model.grid.locate(own))
     assert dict.fromkeys("abcd", 0.0) | found == pytest.approx(expected)
 
 
