@@ -2,10 +2,10 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,8 +29,12 @@ from loantree.tree import Node
 
 ERRORS_SHOWN = 5
 
-Keeper: TypeAlias = Callable[[list[dict[str, Any]]], list[str | LoantreeError]]
-"""Records the decision of each row, and gives its id or why it was refused."""
+
+class Keeper(NamedTuple):
+    """`record` gives each row's id, or why it was refused. Rows also hold any of `columns`."""
+
+    record: Callable[[list[dict[str, Any]]], list[str | LoantreeError]]
+    columns: Iterable[str] = ()
 
 
 @dataclass
@@ -97,19 +101,19 @@ def _dialect(table: Table, stated: Mark | None, settled: dict[str, Mark]) -> Dia
     marks = set(settled.values()) or {"," if table.separator == ";" else "."}
     decimal: Mark = stated or ("," if marks == {","} else ".")
     own = table.separator == ";" or decimal == ","
-    return Dialect(table.separator if own else None, decimal, table.bom)
+    return Dialect(table.separator if own else None, decimal, table.bom, table.texts)
 
 
 def _kept(
     model: Model, table: Table, inputs: Batch, errors: dict[int, str], keep: Keeper
 ) -> dict[int, str | LoantreeError]:
     """By row. Inputs are recorded as the model read them, and other columns as text."""
-    others = match_names({*model.columns, "reference"} - model.inputs.keys(), table.frame)
+    others = match_names({*model.columns, *keep.columns} - model.inputs.keys(), table.frame)
     cells = {name: text_of(table.frame.iloc[:, at]).to_pylist() for name, at in others.items()}
     cells |= {name: inputs.columns[name].values() for name in model.inputs}
     readable = [row for row in range(inputs.rows) if row not in errors]
     rows = [{name: column[row] for name, column in sorted(cells.items())} for row in readable]
-    return dict(zip(readable, keep(rows), strict=True))
+    return dict(zip(readable, keep.record(rows), strict=True))
 
 
 def _answer(

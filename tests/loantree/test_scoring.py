@@ -151,3 +151,11 @@ def test_scoring_is_reached_from_the_package_and_only_then_loads_pandas():
         "loantree.scoring.score_frame, loantree.cluster.score_folder, loantree.Data()"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_what_a_workbook_held_as_text_comes_back_as_text(sample_model, tmp_path):
+    rows = {"income": [5.1, 2], "years": [1, 4], "note": ["1.50", "2024-02-29"]}
+    pd.DataFrame(rows).to_excel(tmp_path / "in.xlsx", index=False)
+    score_file(sample_model, tmp_path / "in.xlsx", Data(), out := io.BytesIO(), "out.xlsx")
+    _, *scored = openpyxl.load_workbook(out).active.values
+    assert [row[:3] for row in scored] == list(zip(*rows.values(), strict=True))

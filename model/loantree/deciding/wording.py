@@ -44,10 +44,10 @@ def given_beside(feature: Feature, value: Value, limit: object) -> str:
 
 
 def _against(reason: Reason, rules: Sequence[Knockout]) -> str:
-    """Where the limit itself fails, "above 1" would suggest that 1 is allowed."""
-    fails = "<" if reason.side == "low" else ">="
-    if reason.knockout:
-        fails = next(r.comparison[0] for r in rules if r.name == reason.text and r.comparison)
+    """Only a knock-out's limit must be met: another leaf may approve with a milder one."""
+    if not reason.knockout:
+        return "below" if reason.side == "low" else "at or above"
+    fails = next(r.comparison[0] for r in rules if r.name == reason.text and r.comparison)
     return {"<": "below", "<=": "and must be above", ">": "above", ">=": "and must be below"}[fails]
 
 

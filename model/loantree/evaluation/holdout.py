@@ -12,13 +12,13 @@ from loantree.errors import DataError, LoantreeError
 from loantree.evaluation.sample import Sample
 from loantree.phrases import counted
 from loantree.reading.cells import distinct, text_of
+from loantree.reading.dates import DAYS, MONTHS, best_readings
 from loantree.tables.table import Table
 from loantree.training.fit import Progress, fit
 from loantree.training.folds import judge, out_of_fold
 
 LATEST = 0.2
 PERIODS = 4
-_DATE_FORMATS = ("ISO8601", "%m/%d/%Y", "%d/%m/%Y", "%d.%m.%Y", "%b-%Y", "%b-%y", "%d-%b-%Y")
 
 
 @dataclass(frozen=True)
@@ -92,15 +92,13 @@ def _fills_leaves_alike(sample: Sample) -> bool:
 
 
 def _dates(sample: Sample) -> tuple[Floats | None, list[str]]:
-    """Each row's day, counted from 1970, or NaN. One format reads the whole column."""
+    """Each row's day, counted from 1970, or NaN."""
     if not (name := sample.model.policy.data.date):
         return None, []
     if name not in sample.table.frame:
         return None, [f"No test by date: this file has no column {name!r}."]
     which, spellings = distinct(text_of(sample.table.frame[name]))
-    texts = pd.Series(spellings).str.strip()
-    readings = (pd.to_datetime(texts, format=f, errors="coerce", utc=True) for f in _DATE_FORMATS)
-    best = max(readings, key=lambda read: read.count())
+    best, *_ = best_readings(spellings, ("ISO8601", *DAYS, *MONTHS))
     since = best - pd.Timestamp(0, tz="UTC").as_unit("s")
     days = np.asarray(since.dt.days, np.float64)[which]
     undated = int(np.count_nonzero(np.isnan(days[sample.known])))

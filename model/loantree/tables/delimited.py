@@ -86,7 +86,7 @@ def _read_header(head: bytes) -> _Header:
         except UnicodeDecodeError:
             raise DataError(f"line {number} {_NOT_UTF8}") from None
     records = {separator: _records(text, separator) for separator in _SEPARATORS}
-    separator = max(records, key=lambda each: usual_width(row for row, _ in records[each])[1])
+    separator = max(records, key=lambda each: usual_width([row for row, _ in records[each]])[1])
     rows = [row for row, _ in records[separator]]
     if usual_width(rows)[0] == 1:
         separator = ";" if any("," in line for line in text) else ","

@@ -29,10 +29,11 @@ _TOTAL = re.compile(
 )
 
 
-def usual_width(rows: Iterable[Sequence[str]]) -> tuple[int, int]:
-    """The commonest number of cells in a row that has several, and how many rows have it."""
+def usual_width(rows: Sequence[Sequence[str]]) -> tuple[int, float]:
+    """The commonest number of cells in a row that has several, and the share of rows with it."""
     widths = Counter(len(row) for row in rows if len(row) > 1)
-    return max(widths.items(), key=lambda pair: (pair[1], pair[0]), default=(1, 0))
+    width, count = max(widths.items(), key=lambda pair: (pair[1], pair[0]), default=(1, 0))
+    return width, count / max(len(rows), 1)
 
 
 def find_header(rows: Sequence[Sequence[str]]) -> int:

@@ -31,6 +31,7 @@ def read_sheet(path: Path, data: Data) -> Table:
         columns, formats, notes = _load(path, data.sheet)
     except (calamine.CalamineError, KeyError, ValueError, SyntaxError, ExpatError) as error:
         raise DataError(f"not a readable workbook: {error}") from error
+    texts = frozenset(at for at, cells in enumerate(columns) if set(map(type, cells)) == {str})
     for index, cells in enumerate(columns):
         _show(cells, formats.get(index, {}), decimal)
     head = list(zip(*(map(_name, cells[:HEAD_ROWS]) for cells in columns), strict=True))
@@ -40,7 +41,7 @@ def read_sheet(path: Path, data: Data) -> Table:
     frame = pa.table(body, names=names).to_pandas(types_mapper=pd.ArrowDtype)
     frame.index = pd.RangeIndex(len(frame)) + place + 2
     notes += [f"Skipped {counted(place, 'row')} above the header."] * bool(place)
-    return Table(frame, notes, from_file=True)
+    return Table(frame, notes, from_file=True, texts=texts)
 
 
 def _load(path: Path, wanted: str | None) -> tuple[list[list[Any]], Formats, list[str]]:

@@ -15,7 +15,7 @@ class Table:
 
     `separator` is None unless the file is delimited text. `ragged` says, by row position, what is
     wrong with each row that has too many or too few cells. `bom` is whether text began with a
-    byte-order mark.
+    byte-order mark, and `texts` are the places of a workbook's columns that held only text.
     """
 
     frame: pd.DataFrame
@@ -24,6 +24,7 @@ class Table:
     ragged: dict[int, str] = field(default_factory=dict)
     from_file: bool = False
     bom: bool = False
+    texts: frozenset[int] = frozenset()
 
     def where(self, position: int) -> str:
         """Where to find a row, in the terms of the program that would open the file."""

@@ -2,9 +2,9 @@
 
 import datetime
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO, NamedTuple
 
@@ -33,15 +33,17 @@ class _Cell(NamedTuple):
     format: str | None = None
 
 
-def write_workbook(tables: Iterable[tuple[pa.Table, Mark]], out: BinaryIO, title: str) -> None:
-    """One sheet of the tables, each given with the decimal mark of its text."""
+def write_workbook(
+    tables: Iterable[tuple[pa.Table, Mark, Container[int]]], out: BinaryIO, title: str
+) -> None:
+    """One sheet of the tables, each with its decimal mark and the columns that stay text."""
     with TemporaryDirectory() as folder:
         options = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
         with xlsxwriter.Workbook(out, options) as workbook:
             sheet = workbook.add_worksheet(title)
             style = cache(lambda format: format and workbook.add_format({"num_format": format}))
             done = 0
-            for number, (table, decimal) in enumerate(tables):
+            for number, (table, decimal, texts) in enumerate(tables):
                 if done + len(table) > _SHEET_ROWS:
                     raise DataError(
                         f"a sheet holds at most {_SHEET_ROWS:,} rows; write CSV or Parquet"
@@ -50,7 +52,7 @@ def write_workbook(tables: Iterable[tuple[pa.Table, Mark]], out: BinaryIO, title
                     _head(sheet, table, workbook.add_format({"bold": True}))
                 for start in range(0, len(table), _ROWS_AT_ONCE):
                     part = table.slice(start, _ROWS_AT_ONCE)
-                    _fill(sheet, done + start + 1, part, decimal, style)
+                    _fill(sheet, done + start + 1, part, decimal, texts, style)
                 done += len(table)
 
 
@@ -64,21 +66,26 @@ def _head(sheet: Any, table: pa.Table, bold: Any) -> None:
 
 
 def _fill(
-    sheet: Any, first: int, table: pa.Table, decimal: Mark, style: Callable[[Any], Any]
+    sheet: Any,
+    first: int,
+    table: pa.Table,
+    decimal: Mark,
+    texts: Container[int],
+    style: Callable[[Any], Any],
 ) -> None:
     """Never by `sheet.write`, which takes text that starts with = for a formula."""
     columns = []
-    for column in table.columns:
+    for place, column in enumerate(table.columns):
         floats = pa.types.is_floating(column.type)
         which, spellings = distinct(arrow_text(column, "." if floats else decimal))
-        typed = (_float(each) if floats else _typed(each, decimal) for each in spellings)
+        cell = _float if floats else _Cell if place in texts else partial(_typed, decimal=decimal)
         calls = [
             (
                 sheet.write_string if isinstance(value, str) else sheet.write_number,
                 value,
                 style(format),
             )
-            for value, format in typed
+            for value, format in map(cell, spellings)
         ]
         columns.append(map(calls.__getitem__, which.tolist()))
     for row, cells in enumerate(zip(*columns, strict=True), first):

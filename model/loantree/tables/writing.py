@@ -36,6 +36,7 @@ class Dialect(NamedTuple):
     separator: str | None = None
     decimal: Mark = "."
     bom: bool = False
+    texts: frozenset[int] = frozenset()
 
     def for_text(self, suffix: str) -> tuple[str, Mark]:
         """The separator, which only CSV leaves open, and the mark for typed numbers."""
@@ -177,4 +178,5 @@ def _write_parquet(batches: Iterable[Rows], out: BinaryIO) -> None:
 def _write_sheet(batches: Iterable[Rows], out: BinaryIO, title: str) -> None:
     from loantree.tables.workbooks import write_workbook
 
-    write_workbook(((rows.whole(), rows.dialect.decimal) for rows in batches), out, title)
+    tables = ((rows.whole(), rows.dialect.decimal, rows.dialect.texts) for rows in batches)
+    write_workbook(tables, out, title)

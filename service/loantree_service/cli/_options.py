@@ -13,7 +13,27 @@ from loantree.files import replacing
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-OUTPUT = click.Path(dir_okay=False, path_type=Path)
+
+# Tables, plain or compressed, then models and policies.
+_VALUED = frozenset(
+    {".csv", ".tsv", ".tab", ".parquet", ".pq", ".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"}
+    | {".gz", ".bz2", ".xz", ".zst", ".zip", ".json", ".toml"}
+)
+
+
+class Output(click.Path):
+    """A file to write. It replaces no table, model or policy, unless that is its `own` kind."""
+
+    def __init__(self, own: str = "") -> None:
+        super().__init__(dir_okay=False, path_type=Path)
+        self._own = own
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        path = Path(value)
+        if path.suffix.lower() in _VALUED - {self._own} and path.exists():
+            advice = f"choose a name that ends in {self._own}" if self._own else "choose another"
+            self.fail(f"{path} exists, and is named like a table, model or policy; {advice}", param)
+        return super().convert(value, param, ctx)
 
 
 def note(message: str) -> None:

@@ -1,22 +1,15 @@
-"""The options that pick out recorded decisions, and where an export goes."""
+"""The options that pick out recorded decisions."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
 
-from loantree_service.cli._options import OUTPUT
 from loantree_service.decisions.searching import SearchSchema
 from loantree_service.store.records import Search
 from loantree_service.validation import check
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-out_option = click.option(
-    "--out",
-    type=OUTPUT,
-    help="Write here, for you alone to read.",
-)
 
 
 def search_options(command: F) -> F:

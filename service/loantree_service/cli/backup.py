@@ -2,13 +2,13 @@ from pathlib import Path
 
 import click
 
-from loantree_service.cli._options import OUTPUT
+from loantree_service.cli._options import Output
 from loantree_service.cli._store import open_services, report_faults
 from loantree_service.store.backup import back_up
 
 
 @click.command()
-@click.argument("file", type=OUTPUT)
+@click.argument("file", type=Output())
 def command(file: Path) -> None:
     """Copy the whole store to a new FILE while the service runs, and check the copy.
 

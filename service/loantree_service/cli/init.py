@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from loantree.policy.settings import policy_from
-from loantree_service.cli._options import FILE, OUTPUT, note, outcome_options, writing_to
+from loantree_service.cli._options import FILE, Output, note, outcome_options, writing_to
 
 
 @click.command()
@@ -12,7 +12,7 @@ from loantree_service.cli._options import FILE, OUTPUT, note, outcome_options, w
 @outcome_options
 @click.option(
     "--out",
-    type=OUTPUT,
+    type=Output(".toml"),
     help="Where to save the draft. Default: standard output.",
 )
 @click.option("--force", is_flag=True, help="Replace the file at --out.")

@@ -1,22 +1,15 @@
 from pathlib import Path
-from typing import Any
 
 import click
 
-from loantree.errors import DataError, LoantreeError
+from loantree.errors import LoantreeError
 from loantree.files import replacing
 from loantree_service.cli._options import FILE, note
 from loantree_service.cli._sheets import read_sheet, reference_option, sheet_option
 from loantree_service.cli._store import open_services, operator
-from loantree_service.decisions.sheets import Sheet
 from loantree_service.errors import UnavailableError
-from loantree_service.letters import flat
-from loantree_service.letters.details import DetailsSchema
 from loantree_service.letters.formats import FORMATS, FormatName
-from loantree_service.store.cases import Case
-from loantree_service.validation import check
-
-_DETAILS = DetailsSchema()
+from loantree_service.letters.mailing_list import mailing_list
 
 
 @click.command()
@@ -43,37 +36,21 @@ def command(
     loantree letters scored.csv --out letters
     """
     services, rows, by = open_services(), read_sheet(file, sheet), operator()
-    everyone = range(len(next(iter(rows.columns.values()))))
-    faults: dict[int, object] = {}
+    owed, faults = mailing_list(rows, services.records, reference)
     written = issued = 0
-    for row, cases in rows.cases(services.records, everyone, reference):
+    for row, (decision_id, details) in owed.items():
         try:
-            if (case := _only(cases)).final_outcome not in ("declined", "incomplete"):
-                continue
-            notices, new = services.notices.issue(case.id, _details(rows, row), by)
+            notices, new = services.notices.issue(decision_id, details, by)
         except UnavailableError:
             raise
         except LoantreeError as error:
             faults[row] = error
             continue
         for letter, *_ in notices:
-            with replacing(out / f"{case.id}-{letter.number}.{FORMATS[format].suffix}") as stream:
+            name = f"{decision_id}-{letter.number}.{FORMATS[format].suffix}"
+            with replacing(out / name) as stream:
                 stream.write(letter.documents[format])
         written, issued = written + len(notices), issued + new
     note(f"Decisions with a new notice: {issued:,}. Letters written to {out}: {written:,}.")
     if faults:
         raise click.ClickException(f"rows with no letter: {len(faults):,}\n{rows.listing(faults)}")
-
-
-def _only(cases: list[Case] | DataError) -> Case:
-    if isinstance(cases, DataError):
-        raise cases
-    if len(cases) > 1:
-        raise DataError(f"{len(cases)} decisions have that reference; give the decision's id")
-    return cases[0]
-
-
-def _details(rows: Sheet, row: int) -> dict[str, Any]:
-    """What a row leaves empty stays as the application, or the last notice, had it."""
-    typed = flat.from_form({name: cells[row] for name, cells in rows.columns.items()})
-    return check(_DETAILS, {key: value for key, value in typed.items() if value})

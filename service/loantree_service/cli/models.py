@@ -4,7 +4,7 @@ import click
 
 import loantree
 from loantree.policy.reading import load_policy
-from loantree_service.cli._options import FILE, note
+from loantree_service.cli._options import FILE, Output, note
 from loantree_service.cli._store import echo_table, open_services, operator
 from loantree_service.governance import comparing
 
@@ -65,8 +65,8 @@ def add(model: Path) -> None:
 
 @command.command()
 @click.argument("version", required=False)
-@click.option("--out", type=click.Path(dir_okay=False), required=True, help="The file to write.")
-def save(version: str | None, out: str) -> None:
+@click.option("--out", type=Output(".json"), required=True, help="The file to write.")
+def save(version: str | None, out: Path) -> None:
     """Write a version, by default the live one, as a model file.
 
     \b

@@ -4,14 +4,16 @@ import click
 import pandas as pd
 from msgspec.structs import replace
 
+from loantree.model import Model
 from loantree.reading.cells import distinct, text_of
 from loantree.reading.names import match_names, tidy_names
 from loantree.reading.numbers import Mark
+from loantree.tables.marks import Marks
 from loantree.tables.opening import read_batches
 from loantree.tables.table import Table
 from loantree.tables.writing import write_table
 from loantree_service.cli._options import FILE, note, refuse_overwriting, writing_to
-from loantree_service.cli._search import out_option, search_from, search_options
+from loantree_service.cli._search import search_from, search_options
 from loantree_service.cli._sheets import read_sheet, reference_option, sheet_option
 from loantree_service.cli._store import open_services, operator
 from loantree_service.decisions import outcomes
@@ -58,8 +60,15 @@ def import_file(file: Path, reference: str | None, sheet: str | None, bad: tuple
     type=FILE,
     help="Use the column order of this training file, so that the rows can be appended to it.",
 )
-@out_option
-def export(bad: str | None, like: Path | None, out: Path | None, **filters: str | None) -> None:
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write here, for you alone to read.",
+)
+@click.option("--force", is_flag=True, help="Replace --out if it exists.")
+def export(
+    bad: str | None, like: Path | None, out: Path | None, force: bool, **filters: str | None
+) -> None:
     """Write a row for each loan with a known outcome, in the live model's columns.
 
     The format follows the name given to --out, as for `score`.
@@ -69,6 +78,11 @@ def export(bad: str | None, like: Path | None, out: Path | None, **filters: str 
       loantree outcomes export --since 2027-01-01 --like loans.csv --out new-rows.csv
     """
     refuse_overwriting(out, like)
+    if out and out.exists() and not force:
+        raise click.BadParameter(
+            f"{out} exists, and would be replaced, not added to; --force allows that",
+            param_hint="--out",
+        )
     services = open_services()
     model = services.registry.live().model
     sample = next(read_batches(like, model.policy.data)) if like else None
@@ -76,8 +90,7 @@ def export(bad: str | None, like: Path | None, out: Path | None, **filters: str 
     rows = list(outcomes.training_rows(services.records, model, labels, search_from(filters)))
     others = [name for name in model.training.columns if name != labels.column]
     header = tidy_names(sample.frame) if sample else [*others, labels.column]
-    formats = (feature.input.format for feature in model.inputs.values())
-    decimal: Mark = "," if any(one.decimal == "," for one in formats) else "."
+    decimal = _decimal(model, sample)
     frame = pd.DataFrame(rows, columns=header, dtype=object)
     with writing_to(out) as stream:
         separator = sample.separator if sample else None
@@ -88,3 +101,10 @@ def export(bad: str | None, like: Path | None, out: Path | None, **filters: str 
 def _words_in(table: Table | None, column: str) -> list[str]:
     places = match_names([column], table.frame) if table else {}
     return distinct(text_of(table.frame.iloc[:, places[column]]))[1] if table and places else []
+
+
+def _decimal(model: Model, like: Table | None) -> Mark:
+    """The mark that the file shows, or else the one that the model learned from."""
+    shown = set(map(Marks(like, None).shown, range(like.frame.shape[1]))) if like else set()
+    marks = shown - {None} or {one.input.format.decimal for one in model.inputs.values()}
+    return "," if "," in marks else "."

@@ -3,8 +3,8 @@ from pathlib import Path
 import click
 import msgspec
 
-from loantree_service.cli._options import OUTPUT, writing_to
-from loantree_service.cli._search import out_option, search_from, search_options
+from loantree_service.cli._options import Output, writing_to
+from loantree_service.cli._search import search_from, search_options
 from loantree_service.cli._store import echo_table, open_services, operator
 from loantree_service.decisions.documents import history
 from loantree_service.decisions.reviewing import HoldSchema
@@ -42,6 +42,8 @@ def search(limit: int, **filters: str | None) -> None:
         for case in page.cases
     )
     echo_table(["id", "decided (UTC)", "reference", "name", "model", "decision", "final"], rows)
+    if not page.cases and len((filters["name"] or "").split()) == 1:
+        click.echo("--name needs both the first and the last name.", err=True)
     if page.next_cursor:
         click.echo("There are more: narrow the search, or use `records export`.", err=True)
 
@@ -61,7 +63,7 @@ def show(decision_id: str) -> None:
 
 @command.command("file")
 @click.argument("decision_id")
-@click.option("--out", type=OUTPUT, required=True, help="The zip to write.")
+@click.option("--out", type=Output(".zip"), required=True, help="The zip to write.")
 def case_file(decision_id: str, out: Path) -> None:
     """Pack one decision for an examiner: a summary, the record, its model and its notices.
 
@@ -79,7 +81,7 @@ def case_file(decision_id: str, out: Path) -> None:
 
 @command.command()
 @search_options
-@out_option
+@click.option("--out", type=Output(".jsonl"), help="Write here, for you alone to read.")
 def export(out: Path | None, **filters: str | None) -> None:
     """Write decisions as JSON lines, oldest first, each with its request, history and notices.
 

@@ -9,7 +9,7 @@ from loantree.policy.sections import Data
 from loantree.reading.numbers import Mark
 from loantree_service.cli._options import (
     FILE,
-    OUTPUT,
+    Output,
     file_options,
     note,
 )
@@ -25,8 +25,12 @@ def _references(_context: object, _option: object, pairs: tuple[str, ...]) -> di
 @click.command()
 @click.argument("model_file", metavar="MODEL.json", type=FILE)
 @click.argument("file", type=FILE)
-@click.option("--out", type=OUTPUT, default="report.html", show_default=True, help="The page.")
-@click.option("--json", type=OUTPUT, help="The same figures. Default: the page's name, as .json.")
+@click.option(
+    "--out", type=Output(".html"), default="report.html", show_default=True, help="The page."
+)
+@click.option(
+    "--json", type=Output(".json"), help="The same figures. Default: the page's name, as .json."
+)
 @file_options
 @click.option(
     "--protected",

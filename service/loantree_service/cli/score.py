@@ -55,15 +55,20 @@ def command(
 
 
 def _keeper(model: loantree.Model) -> "Keeper":
+    from loantree.scoring import Keeper
     from loantree_service.cli._store import open_services, operator
     from loantree_service.decisions.deciding import Refusal
+    from loantree_service.letters.flat import NAMES
 
     note_letter_gaps(model)
     decider, by = open_services(create=True).decider, operator()
-    return lambda rows: [
-        loantree.InvalidApplicantError(one.fields) if isinstance(one, Refusal) else one.id
-        for one in decider.record_applicants(model, rows, by)
-    ]
+    return Keeper(
+        lambda rows: [
+            loantree.InvalidApplicantError(one.fields) if isinstance(one, Refusal) else one.id
+            for one in decider.record_applicants(model, rows, by)
+        ],
+        ("reference", *NAMES),
+    )
 
 
 def _report(model: loantree.Model, tally: "Tally") -> None:

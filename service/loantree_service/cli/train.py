@@ -7,7 +7,7 @@ from loantree.policy.settings import policy_from
 from loantree_service.cli._gaps import note_letter_gaps
 from loantree_service.cli._options import (
     FILE,
-    OUTPUT,
+    Output,
     note,
     outcome_options,
     refuse_overwriting,
@@ -21,7 +21,7 @@ from loantree_service.cli._options import (
 @tree_options
 @click.option(
     "--out",
-    type=OUTPUT,
+    type=Output(".json"),
     default="model.json",
     show_default=True,
     help="Where to save the model.",

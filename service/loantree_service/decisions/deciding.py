@@ -10,6 +10,7 @@ import msgspec
 
 from loantree.decision import Decision
 from loantree.model import Model
+from loantree.reading.values import tidy
 from loantree_service.decisions.applications import load_application
 from loantree_service.decisions.fingerprints import fingerprint
 from loantree_service.errors import (
@@ -19,6 +20,7 @@ from loantree_service.errors import (
     MalformedError,
     NotFoundError,
 )
+from loantree_service.letters import flat
 from loantree_service.store import clock, people
 from loantree_service.store.cases import Case
 from loantree_service.store.recorder import Claim, Draft, Record, Recorder, Submission
@@ -99,8 +101,8 @@ class Decider:
     ) -> list[Record | Refusal]:
         """Decide and record the rows of a file with `model`, which is registered if it is new.
 
-        Values are JSON values. A `reference` column is kept as the reference; other columns that
-        the model does not know are left out. Each thousand rows is a commit.
+        Values are JSON values. The `reference` and the recipients' names are kept; other columns
+        that the model does not know are left out. Each thousand rows is a commit.
         """
         if objections := model.objections():
             raise ConflictError(f"this model may not decide on record: {' '.join(objections)}")
@@ -204,6 +206,7 @@ class Decider:
 
 def _application(row: Mapping[str, Any], columns: frozenset[str]) -> dict[str, Any]:
     applicant = {name: value for name, value in row.items() if name in columns}
-    if row.get("reference") in (None, ""):
-        return {"applicant": applicant}
-    return {"applicant": applicant, "reference": str(row["reference"])}
+    names = {field: tidy(row[field]) for field in flat.NAMES if row.get(field)}
+    about = flat.from_form(names) if names else {}
+    about["reference"] = "" if row.get("reference") is None else str(row["reference"])
+    return {"applicant": applicant} | {key: value for key, value in about.items() if value}

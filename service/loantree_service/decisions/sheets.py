@@ -40,25 +40,33 @@ class Sheet(NamedTuple):
             for row, key in asked.items():
                 yield row, found.get(key) or _unknown(*key)
 
+    def gives_id(self, row: int, case: Case) -> bool:
+        ids = self.columns.get("decision_id") or self.columns.get("id")
+        return ids is not None and ids[row].strip().lower() == case.id
+
     def listing(self, faults: Mapping[int, object]) -> str:
         first = sorted(faults)[:_FAULTS_SHOWN]
         return "\n".join(f"{self.where(row)}: {faults[row]}" for row in first)
 
     def _keys(self, reference: str | None) -> tuple[Sequence[str], Sequence[str]]:
+        # A scored row with no id was never recorded: its reference could only find somebody else.
+        if "decision_id" in self.columns:
+            return self.columns["decision_id"], ()
+        if {"explanation", "model_version", "error"} <= self.columns.keys():
+            raise DataError("the file was scored without --record, so its decisions have no record")
         if reference is not None:
             if name_key(reference) not in self.columns:
                 raise DataError(f"the file has no column {reference!r}")
             return (), self.columns[name_key(reference)]
-        ids = self.columns.get("decision_id") or self.columns.get("id", ())
-        if not self.columns.keys() & {"decision_id", "id", "reference"}:
+        if not self.columns.keys() & {"id", "reference"}:
             raise DataError(
                 "the file needs a column decision_id or reference; "
                 "--reference COLUMN names another that holds the references"
             )
-        return ids, self.columns.get("reference", ())
+        return self.columns.get("id", ()), self.columns.get("reference", ())
 
 
 def _unknown(column: str, value: str) -> DataError:
     if not value:
-        return DataError("needs an id or a reference")
+        return DataError("names no decision: its id or reference is blank, or it was not scored")
     return DataError(f"no decision has the {column} {value[:50]!r}")

@@ -60,7 +60,10 @@ class CreditReportSchema(Schema):
         validate=validate.Length(equal=2),
         metadata={"description": "The lowest and highest possible scores."},
     )
-    score_date = fields.Date(metadata={"description": "The day the score was made."})
+    score_date = fields.Date(
+        error_messages={"invalid": "Must be a date such as 2024-01-31."},
+        metadata={"description": "The day the score was made."},
+    )
     score_provider = line("Who supplied the score, when that is not the agency.")
     key_factors = fields.List(
         line("A factor that lowered the score."),

@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from loantree.reading.values import level_of
 from loantree_service.letters.details import MAX_CO_APPLICANTS, prefix
+
+NAMES = tuple(f"{prefix(person)}recipient.name" for person in range(1 + MAX_CO_APPLICANTS))
 
 _TEXTS = (
     "recipient.name",
@@ -66,7 +69,8 @@ def _person(form: Mapping[str, str], start: str) -> dict[str, Any]:
 
 def _whole(text: str) -> int | str:
     """Other text is left for the schema to refuse."""
-    return int(text) if text.isdecimal() and len(text) < 10 else text
+    digits = level_of(text)
+    return int(digits) if digits.isdecimal() and len(digits) < 10 else text
 
 
 def _get(about: Any, name: str, default: Any) -> Any:

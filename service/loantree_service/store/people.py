@@ -6,12 +6,15 @@ from collections.abc import Mapping
 from typing import Any
 
 _TITLES = frozenset({"mr", "mrs", "ms", "miss", "mx", "dr", "jr", "sr", "ii", "iii", "iv"})
+_UNDIVIDED = str.maketrans(  # letters whose mark Unicode does not take apart
+    dict(zip("łøđðħ\u0131", "loddhi", strict=True)) | {"æ": "ae", "œ": "oe", "þ": "th"}
+)
 _MARKS = re.compile("[\u0300-\u036f'’]")
 
 
 def name_key(name: str) -> str:
     """The first and last names alone: `Dr. Zoë A. Lee` and `LEE, ZOE` are one person."""
-    bare = _MARKS.sub("", unicodedata.normalize("NFKD", name)).casefold()
+    bare = _MARKS.sub("", unicodedata.normalize("NFKD", name)).casefold().translate(_UNDIVIDED)
     surname, _, given = bare.partition(",")
     words = [word for word in re.findall(r"\w+", f"{given} {surname}") if word not in _TITLES]
     return " ".join(sorted({*words[:1], *words[-1:]}))

@@ -73,6 +73,11 @@ def test_a_limit_that_itself_fails_is_not_quoted_as_allowed(test, value, said):
     assert model.sentences(model.decide({"a": 9, "count": value})) == [f"Rule (count is {said})."]
 
 
+def test_a_leafs_limit_is_stated_and_not_demanded():
+    model = build(ask("a", 5.0, GOOD, BAD), number("a"))
+    assert model.sentences(model.decide({"a": 5})) == ["A is too high (A is 5, at or above 5)."]
+
+
 def test_a_category_that_only_follows_another_is_never_quoted_against_anyone():
     tree = ask("purpose", None, BAD, GOOD, ("boat", "Medical"))
     model = build(tree, category("purpose", "boat", "car", "Medical"))

@@ -4,8 +4,19 @@ import pandas as pd
 import pytest
 
 import loantree
+from loantree_service.letters.flat import to_form
+from loantree_service.store.people import names_in
+from loantree_service.store.records import Search
 from tests.service.lending import decide
-from tests.service.letters.lender import ANN, BLANK, GOOD, SHORT_TENURE, lender_model, pdf_pages
+from tests.service.letters.lender import (
+    ANN,
+    BLANK,
+    GOOD,
+    REPORT,
+    SHORT_TENURE,
+    lender_model,
+    pdf_pages,
+)
 
 
 @pytest.fixture
@@ -55,3 +66,78 @@ def test_a_case_file_explains_itself_and_its_model_decides_the_same(cli, service
         assert "Dear Ann Lee" in pdf_pages(archive.read("notice-1.pdf"))[0]
     assert loantree.Model.from_json(model).decide(SHORT_TENURE).explanation in summary
     assert "Length of employment" in summary
+
+
+@pytest.fixture
+def score(cli, live_model, tmp_path):
+    live_model.save(tmp_path / "m.json")
+
+    def scored(people, *flags, status=0):
+        rows = [
+            one | {"reference": "R1", "recipient.name": name, "recipient.address": "1 Ash Road"}
+            for name, one in people.items()
+        ]
+        file, out = tmp_path / "in.csv", tmp_path / "scored.csv"
+        pd.DataFrame(rows).to_csv(file, index=False)
+        cli("score", tmp_path / "m.json", file, "--out", out, *flags, status=status)
+        return out
+
+    return scored
+
+
+def addressees(services):
+    notified = services.records.scan(having="notice")
+    return [name for case in notified for one in case.details[1:] for name in names_in(one)]
+
+
+def test_a_row_with_no_record_never_gets_the_letter_of_one_with_its_reference(
+    cli, services, score, tmp_path
+):
+    people = {"Ann Lee": SHORT_TENURE, "Bo Ray": GOOD | {"income": "6O"}}
+    out = ("--out", tmp_path / "out")
+    said = cli("letters", score(people, "--record", status=1), *out, status=1).stderr
+    assert "line 3: names no decision" in said
+    assert "without --record" in cli("letters", score({"Cy Fox": GOOD}), *out, status=1).stderr
+    assert addressees(services) == ["Ann Lee"]
+
+
+@pytest.mark.parametrize(
+    ("column", "names", "fault", "addressed"),
+    [
+        ("reference", ["Bo Ray"], "is for another name", []),
+        ("reference", ["LEE, ANN"], "", ["LEE, ANN"]),
+        ("id", ["Ann Leigh"], "", ["Ann Leigh"]),
+        ("id", ["Ann Lee", "Bo Ray"], "2 rows name the same decision", []),
+    ],
+)
+def test_only_an_id_on_one_row_changes_whom_a_letter_is_for(
+    cli, services, score, tmp_path, column, names, fault, addressed
+):
+    score({"Ann Lee": SHORT_TENURE}, "--record")
+    (case,) = services.records.search(Search(name="Ann Lee")).cases
+    rows = {column: getattr(case, column), "recipient.name": names, "recipient.address": "1 Way"}
+    pd.DataFrame(rows).to_csv(file := tmp_path / "list.csv", index=False)
+    assert fault in cli("letters", file, "--out", tmp_path / "out", status=int(bool(fault))).stderr
+    assert addressees(services) == addressed
+
+
+@pytest.mark.parametrize(
+    ("days", "said"),
+    [
+        (["12/3/2026", "11/28/2026"], "December 3, 2026"),
+        (["12/3/2026", "28/11/2026"], "March 12, 2026"),
+        (["3-Dec-26", "3-Dec-26"], "December 3, 2026"),
+        (["12/3/2026", "11/2/2026"], "may be 2026-03-12 or 2026-12-03"),
+        (["Dec 2026", "46384"], "Must be a date such as 2024-01-31"),
+    ],
+)
+def test_a_reports_date_and_score_are_read_as_a_spreadsheet_saves_them(
+    cli, services, tmp_path, days, said
+):
+    form = to_form([{"recipient": ANN, "credit_report": REPORT}]) | {"credit_report.score": "612.0"}
+    ids = [decide(services, SHORT_TENURE) for _ in days]
+    rows = pd.DataFrame(form | {"id": ids, "credit_report.score_date": days})
+    rows.to_csv(file := tmp_path / "list.csv", sep=";", index=False)
+    refused = " be " in said
+    told = cli("letters", file, "--out", tmp_path, "--format", "text", status=int(refused)).stderr
+    assert said in (told if refused else (tmp_path / f"{ids[0]}-1.txt").read_text())

@@ -72,6 +72,13 @@ class TestWithARepaymentModel:
         ]
         (like := tmp_path / "loans.csv").write_text("status,income,home\nGood,4,own\n")
         assert cli("outcomes", "export", "--like", like).stdout.splitlines()[-1] == "Bad,6,"
+        like.write_text("status;income;home\nGood;4,5;own\n")
+        assert "Good;5,5;" in cli("outcomes", "export", "--like", like).stdout
+        for command in (("outcomes", "export"), ("records", "export"), ("models", "save")):
+            assert "exists" in cli(*command, "--out", like, status=2).stderr
+        assert like.read_text().endswith("own\n")
+        cli("outcomes", "export", "--out", like, "--force")
+        assert like.read_text().endswith(",6,Bad\n")
 
     def test_outcomes_are_read_from_the_lenders_own_tape(self, cli, services, tmp_path):
         ids = [decide(services, {"income": 6}, reference=name) for name in "ABCD"]

@@ -12,6 +12,10 @@ from tests.service.lending import REFERRED, decide
         "Applicant is a single mother",
         "Too old.",
         "Does not meet our internal standards",
+        "Does not meet our standards",
+        "Failed to achieve a qualifying score on our credit scoring system",
+        "Unable to verify income because she is pregnant",
+        "Receives SSI",
     ],
 )
 def test_a_prohibited_or_empty_ground_declines_nobody(client, services, reason):
@@ -25,6 +29,8 @@ def test_a_prohibited_or_empty_ground_declines_nobody(client, services, reason):
     "reason",
     [
         "Unable to verify disability income",
+        "Disability income ends within 3 months",
+        "Debt-to-income ratio exceeds our internal policy",
         "The vehicle is too old",
         "Too young to enter a binding contract",
         "A race car is not acceptable collateral",

@@ -38,3 +38,7 @@ def test_everyone_named_in_an_application_or_a_notice_is_found_until_purged(serv
     retention.purge(services.database, "tester", dry_run=False)
     with services.database.reading() as connection:
         assert connection.execute(select(tables.people)).all() == []
+
+
+def test_a_letter_with_a_stroke_matches_the_plain_one():
+    assert name_key("Søren Wałęsa") == name_key("Soren Walesa")

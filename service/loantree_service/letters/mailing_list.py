@@ -1,0 +1,72 @@
+"""A file's rows as requests for letters. No row may address somebody else's decision."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from itertools import chain
+from typing import Any
+
+from loantree.errors import DataError, LoantreeError
+from loantree.reading.dates import possible_days
+from loantree_service.decisions.sheets import Sheet
+from loantree_service.letters import flat
+from loantree_service.letters.details import DetailsSchema
+from loantree_service.store.cases import Case
+from loantree_service.store.people import name_key, names_in
+from loantree_service.store.records import Records
+from loantree_service.validation import check
+
+_DETAILS = DetailsSchema()
+_DATE = "credit_report.score_date"
+
+
+def mailing_list(
+    rows: Sheet, records: Records, reference: str | None
+) -> tuple[dict[int, tuple[str, dict[str, Any]]], dict[int, object]]:
+    """By row: the decision that is owed a notice, with its details, and what stops other rows."""
+    dated = (cells for name, cells in rows.columns.items() if name.endswith(_DATE))
+    days = possible_days(list(chain.from_iterable(dated)))
+    owed: dict[int, tuple[str, dict[str, Any]]] = {}
+    faults: dict[int, object] = {}
+    claims: dict[str, list[int]] = defaultdict(list)
+    for row, cases in rows.cases(records, range(len(next(iter(rows.columns.values())))), reference):
+        try:
+            if (case := _only(cases)).final_outcome in ("declined", "incomplete"):
+                claims[case.id].append(row)
+                details = _details({name: one[row] for name, one in rows.columns.items()}, days)
+                if not rows.gives_id(row, case):
+                    _refuse_stranger(case, details)
+                owed[row] = case.id, details
+        except LoantreeError as error:
+            faults[row] = error
+    for rivals in claims.values():
+        if len(rivals) > 1:
+            faults |= dict.fromkeys(rivals, f"{len(rivals)} rows name the same decision")
+    return {row: one for row, one in owed.items() if row not in faults}, faults
+
+
+def _only(cases: list[Case] | DataError) -> Case:
+    if isinstance(cases, DataError):
+        raise cases
+    if len(cases) > 1:
+        raise DataError(f"{len(cases)} decisions have that reference; give the decision's id")
+    return cases[0]
+
+
+def _details(form: dict[str, str], days: Mapping[str, list[str]]) -> dict[str, Any]:
+    """What a row leaves empty stays as the application, or the last notice, had it."""
+    for name, text in form.items():
+        if name.endswith(_DATE) and (meanings := days[text]):
+            form[name], *others = meanings
+            if others:
+                raise DataError(f"{name}: {text!r} may be {' or '.join(meanings)}; write which")
+    return check(_DETAILS, {key: value for key, value in flat.from_form(form).items() if value})
+
+
+def _refuse_stranger(case: Case, details: Mapping[str, Any]) -> None:
+    """References may be used again, so only an id can change whom a letter is for."""
+    given, known = names_in({"recipient": details.get("recipient")}), case.names
+    if given and known and name_key(given[0]) not in map(name_key, known):
+        raise DataError(
+            "the decision with that reference is for another name; "
+            "to correct the name, give the decision's id"
+        )
