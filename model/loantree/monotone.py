@@ -18,6 +18,9 @@ def ordered_pairs(
 
     `directions` are of numbers, and `orders` list categories from the worst to the best.
     """
+    orders = orders or {}
+    if not any([*directions.values(), *orders.values()]):
+        return []
     count = len(tree.leaves())
     gaps = np.zeros((count, count), dtype=np.int64)
     steps: list[tuple[Flags, Flags]] = []
@@ -29,7 +32,7 @@ def ordered_pairs(
         if direction := directions.get(name):
             below = np.less_equal.outer(high, low) & np.outer(low < high, low < high)
             steps.append((below if direction > 0 else below.T, apart))
-        if orders and orders.get(name):
+        if orders.get(name):
             held = levels[:, [columns[name].levels.index(one) for one in orders[name]]]
             ranks = np.arange(held.shape[1])
             steps.append(((held @ np.less.outer(ranks, ranks) @ held.T) & apart, apart))
@@ -46,7 +49,7 @@ def is_monotone(
     orders: Mapping[str, Sequence[str]] | None = None,
 ) -> bool:
     leaves = tree.leaves()
-    return not (directions or orders) or all(
+    return all(
         leaves[worse].probability <= leaves[better].probability
         for worse, better in ordered_pairs(tree, columns, directions, orders)
     )

@@ -37,10 +37,7 @@ def check_directions(model: Model) -> list[DirectionCheck]:
         {q.feature for q in asked if q.threshold is not None or q.feature in orders}
     ):
         direction, order = model.training.directions.get(name, 0), orders.get(name, ())
-        promised = direction or order
-        pairs = (
-            ordered_pairs(model.tree, columns, {name: direction}, {name: order}) if promised else []
-        )
+        pairs = ordered_pairs(model.tree, columns, {name: direction}, {name: order})
         broken = [(worse, better) for worse, better in pairs if chances[worse] > chances[better]]
         label = model.features[name].label
         checks.append(

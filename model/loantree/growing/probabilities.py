@@ -21,7 +21,7 @@ def settle(
     """
     while True:
         leaves = tree.leaves()
-        found = ordered_pairs(tree, columns, directions) if directions else []
+        found = ordered_pairs(tree, columns, directions)
         pairs = np.array(found, np.int64).reshape(-1, 2)
         values = np.array([_voted(leaf) if votes else leaf.probability for leaf in leaves])
         clashes = (values[pairs[:, 0]] > 0.5) & (values[pairs[:, 1]] <= 0.5)
