@@ -70,9 +70,11 @@ def _values(flag: str, help: str, metavar: str = "VALUE") -> Callable[[Any], Any
     return click.option(flag, multiple=True, metavar=metavar, help=f"{help} May be repeated.")
 
 
+sheet_option = click.option("--sheet", metavar="NAME", help="The sheet of a workbook.")
+
 file_options = _together(
     click.option("--decimal", type=click.Choice([".", ","]), help="The file's decimal mark."),
-    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    sheet_option,
 )
 
 outcome_options = _together(

@@ -13,7 +13,6 @@ from loantree_service.decisions.sheets import Sheet
 reference_option = click.option(
     "--reference", metavar="COLUMN", help="The column of references, if it has another name."
 )
-sheet_option = click.option("--sheet", metavar="NAME", help="The sheet of a workbook.")
 
 
 def read_sheet(file: Path, sheet: str | None) -> Sheet:

@@ -4,8 +4,8 @@ import click
 
 from loantree.errors import LoantreeError
 from loantree.files import replacing
-from loantree_service.cli._options import FILE, note
-from loantree_service.cli._sheets import read_sheet, reference_option, sheet_option
+from loantree_service.cli._options import FILE, note, sheet_option
+from loantree_service.cli._sheets import read_sheet, reference_option
 from loantree_service.cli._store import open_services, operator
 from loantree_service.errors import UnavailableError
 from loantree_service.letters.formats import FORMATS, FormatName

@@ -12,9 +12,9 @@ from loantree.tables.marks import Marks
 from loantree.tables.opening import read_batches
 from loantree.tables.table import Table
 from loantree.tables.writing import write_table
-from loantree_service.cli._options import FILE, note, refuse_overwriting, writing_to
+from loantree_service.cli._options import FILE, note, refuse_overwriting, sheet_option, writing_to
 from loantree_service.cli._search import search_from, search_options
-from loantree_service.cli._sheets import read_sheet, reference_option, sheet_option
+from loantree_service.cli._sheets import read_sheet, reference_option
 from loantree_service.cli._store import open_services, operator
 from loantree_service.decisions import outcomes
 
