@@ -8,7 +8,7 @@ RULES :=
 DEMO_HOME := .loantree-demo
 
 .DEFAULT_GOAL := help
-.PHONY: help run demo train test lint bench lock
+.PHONY: help run demo train test lint bench docs lock
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-6s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -38,6 +38,9 @@ lint: $(VENV)/.test $(VENV)/.lint ## Check style, types and the direction of imp
 
 bench: $(VENV)/.test $(VENV)/.bench $(VENV)/.peers ## Measure loantree beside its peers [ONLY="accuracy serving"]
 	PEERS_PYTHON=$(abspath $(VENV))/peers/bin/python $(BIN)/python -m tests.benchmarks $(ONLY)
+
+docs: $(VENV)/.runtime ## Write the manual's generated pages and the model's schema again
+	$(BIN)/python scripts/reference.py
 
 lock: ## Pin the dependencies again (needs uv)
 	scripts/lock

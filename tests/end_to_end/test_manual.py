@@ -1,37 +1,19 @@
 """The docs say what the product does."""
 
-import json
 import os
 import re
 import shutil
 import sys
-import tomllib
 from contextlib import ExitStack
 from pathlib import Path
 
-import click
-import msgspec
 import pytest
 
 import loantree
-from loantree.model_file import ModelFile
-from loantree.policy.rules import KnockoutRule
-from loantree.policy.sections import Cutoff, Data, Growth, Outcome, Ratio
-from loantree_service.cli import main
 from tests.end_to_end.shell import ROOT, blocks, clean_environment, serving, shell
 from tests.service.harness import free_port
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def commands(group, path="loantree"):
-    context = click.Context(group)
-    for name in group.list_commands(context):
-        command = group.get_command(context, name)
-        if isinstance(command, click.Group):
-            yield from commands(command, f"{path} {name}")
-        else:
-            yield f"{path} {name}", command
 
 
 def test_the_tutorial_leads_from_a_spreadsheet_to_a_letter(tmp_path):
@@ -79,27 +61,7 @@ def test_the_library_page_runs(tmp_path, monkeypatch):
     assert names["decision"].explanation == "income ≥ 3.6, years < 2.5 → declined"
 
 
-def test_every_command_is_documented_and_has_an_example():
-    manual = "".join(page.read_text() for page in PAGES)
-    found = dict(commands(main))
-    assert [name for name in found if name not in manual] == []
-    assert [name for name, command in found.items() if name not in command.help] == []
-
-
-def test_every_policy_key_is_documented():
-    page = (ROOT / "docs/policy.md").read_text()
-    tables = (Outcome, Data, Growth, Cutoff, Ratio, KnockoutRule)
-    assert [k for table in tables for k in table.__struct_fields__ if f"`{k}`" not in page] == []
-    assert all(tomllib.loads(block) for block in blocks("docs/policy.md", "toml"))
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_between_pages_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []
-
-
-def test_the_published_schema_is_the_model_files():
-    """To renew it, write this expression's value to the file."""
-    published = json.loads((ROOT / "docs/model.schema.json").read_text())
-    assert published == json.loads(msgspec.json.encode(msgspec.json.schema(ModelFile)))

@@ -11,8 +11,8 @@ from loantree.errors import PolicyError
 from loantree.model import Model
 from loantree.model_file import Content, Training
 from loantree.policy.directions import dependable
+from loantree.policy.input_specs import Band
 from loantree.policy.loading import parse_policy
-from loantree.policy.sections import Band
 from loantree.tree.nodes import Node, Question, Split
 from loantree.values.inputs import Extreme, Input
 

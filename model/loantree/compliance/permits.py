@@ -12,9 +12,10 @@ from loantree.compliance.income import check_totals, is_protected_income
 from loantree.compliance.lexicon import Phrases, words_of
 from loantree.compliance.protected_categories import is_protected
 from loantree.errors import PolicyError
+from loantree.policy.input_specs import InputSpec
 from loantree.policy.rules import Condition, KnockoutRule, PolicyRule, ReferralRule
 from loantree.policy.section import toml_key
-from loantree.policy.sections import InputSpec, Policy
+from loantree.policy.sections import Policy
 from loantree.values.column import Column, Level
 from loantree.values.inputs import Input
 from loantree.values.numbers import NumberFormat

@@ -9,10 +9,11 @@ from loantree.dataset.screening import rule_inputs
 from loantree.errors import PolicyError
 from loantree.phrases import did_you_mean
 from loantree.policy.derived_checks import check_derived
+from loantree.policy.input_specs import InputSpec, Ratio, Total
 from loantree.policy.loading import NO_OUTCOME
 from loantree.policy.rules import Condition, PolicyRule
 from loantree.policy.section import toml_key
-from loantree.policy.sections import InputSpec, Outcome, Policy, Ratio, Total
+from loantree.policy.sections import Outcome, Policy
 from loantree.values.names import name_key
 from loantree.values.parsing import level_of
 

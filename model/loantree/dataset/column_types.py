@@ -15,7 +15,7 @@ from loantree.dataset.identifiers import unfit_by_values
 from loantree.dataset.labels_and_flags import Use, are_labels, is_flag, not_yes_or_no
 from loantree.dataset.special_codes import find_codes
 from loantree.phrases import counted
-from loantree.policy.sections import Band, Guess, InputSpec
+from loantree.policy.input_specs import Band, Guess, InputSpec
 from loantree.tables.table import CellError
 from loantree.values.bands import WrittenBand, parse_band, side_by_side
 from loantree.values.column import Column

@@ -12,8 +12,9 @@ from loantree.dataset.screening import Screened, check_fit, rule_inputs, screen_
 from loantree.errors import Finding, PolicyError
 from loantree.phrases import did_you_mean
 from loantree.policy.absence import with_dependants
+from loantree.policy.input_specs import InputSpec
 from loantree.policy.section import toml_key
-from loantree.policy.sections import InputSpec, Policy
+from loantree.policy.sections import Policy
 from loantree.values.column import Column, Level
 from loantree.values.names import match_names, name_key, tidy_names
 from loantree.values.numbers import spell

@@ -17,8 +17,9 @@ from loantree.dataset.timing import LATER, PRICING
 from loantree.dataset.trends import trend_of
 from loantree.dataset.weighting import unstated_weights
 from loantree.phrases import counted, label_of
+from loantree.policy.input_specs import Guess, Source
 from loantree.policy.section import toml_key
-from loantree.policy.sections import Guess, Policy, Source
+from loantree.policy.sections import Policy
 from loantree.tables.table import Table
 from loantree.values.bands import as_numbers
 from loantree.values.column import Column

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 from loantree.dataset.screening import Screened
 from loantree.model_file import Content
-from loantree.policy.sections import Guess, InputSpec, Policy
+from loantree.policy.input_specs import Guess, InputSpec
+from loantree.policy.sections import Policy
 from loantree.values.column import NUMBER, Column, Level
 from loantree.values.inputs import Input
 from loantree.values.parsing import fold, numeric_codes

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from loantree.compliance.lexicon import Phrases, words_of
+from loantree.policy.input_specs import InputSpec
 from loantree.policy.rules import Condition
-from loantree.policy.sections import InputSpec, Policy
+from loantree.policy.sections import Policy
 from loantree.values.column import Floats, Integers
 from loantree.values.parsing import fold, level_of
 from loantree.values.series import Series

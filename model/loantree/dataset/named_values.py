@@ -9,9 +9,10 @@ from loantree.compliance.protected_categories import is_protected
 from loantree.errors import PolicyError
 from loantree.phrases import did_you_mean
 from loantree.policy.directions import rule_against_order
+from loantree.policy.input_specs import InputSpec
 from loantree.policy.rules import Condition
 from loantree.policy.section import Label, toml_key
-from loantree.policy.sections import InputSpec, Policy
+from loantree.policy.sections import Policy
 from loantree.values.column import NUMBER, Column
 from loantree.values.numbers import NumberFormat
 from loantree.values.parsing import level_of, value_reader

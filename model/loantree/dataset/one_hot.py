@@ -16,8 +16,9 @@ from loantree.compliance.protected_categories import is_protected
 from loantree.dataset.screening import rule_inputs, screen_column
 from loantree.errors import Finding, PolicyError
 from loantree.phrases import did_you_mean
+from loantree.policy.input_specs import Guess, InputSpec
 from loantree.policy.section import toml_key
-from loantree.policy.sections import Guess, InputSpec, Policy
+from loantree.policy.sections import Policy
 from loantree.tables.table import Table
 from loantree.values.column import Flags
 from loantree.values.names import match_names, name_key

@@ -50,9 +50,10 @@ from loantree.errors import DataError, Message
 from loantree.model_file import Content
 from loantree.phrases import counted
 from loantree.policy.absence import with_dependants
+from loantree.policy.input_specs import Guess, InputSpec
 from loantree.policy.loading import check_worded_codes
 from loantree.policy.pricing import months_in
-from loantree.policy.sections import Guess, InputSpec, Policy
+from loantree.policy.sections import Policy
 from loantree.tables.decimal_marks import DecimalDetector
 from loantree.tables.table import CellError, Table
 from loantree.tree.located import derived_column

@@ -16,8 +16,9 @@ from loantree.dataset.labels_and_flags import Use
 from loantree.dataset.timing import LATER, PRICING, unknown_at_application
 from loantree.errors import Finding, Message, PolicyError
 from loantree.phrases import counted, label_of
+from loantree.policy.input_specs import Guess, InputSpec
 from loantree.policy.section import toml_key
-from loantree.policy.sections import Guess, InputSpec, Policy
+from loantree.policy.sections import Policy
 from loantree.tables.table import CellError
 from loantree.values.column import NUMBER, Column
 from loantree.values.inputs import plain

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from loantree.compliance.lexicon import Phrases, words_of
-from loantree.policy.sections import InputSpec
+from loantree.policy.input_specs import InputSpec
 from loantree.values.column import NUMBER, Column, Floats
 from loantree.values.numbers import spell
 from loantree.values.parsing import numeric_codes

@@ -7,9 +7,10 @@ import msgspec
 from msgspec.structs import replace
 
 from loantree.errors import PolicyError
+from loantree.policy.input_specs import InputSpec
 from loantree.policy.loading import check_worded_codes
 from loantree.policy.rules import PolicyRule
-from loantree.policy.sections import RULE_TABLES, InputSpec, Policy
+from loantree.policy.sections import RULE_TABLES, Policy
 from loantree.values.flags import with_flags_compared
 from loantree.values.parsing import YES_OR_NO, fold, level_of
 

@@ -1,10 +1,11 @@
 """The lender's policy: what it may say, how it is read, and how it is checked."""
 
+from loantree.policy.input_specs import Source
 from loantree.policy.lender import Agency, AgencyKey
 from loantree.policy.loading import load_policy, policy_from
 from loantree.policy.product import check_product
 from loantree.policy.section import DateOrder, toml_key
-from loantree.policy.sections import RULE_TABLES, Outcome, Policy, Source
+from loantree.policy.sections import RULE_TABLES, Outcome, Policy
 
 __all__ = [
     "RULE_TABLES",

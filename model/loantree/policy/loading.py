@@ -16,9 +16,10 @@ from loantree.errors import Finding, PolicyError
 from loantree.phrases import did_you_mean
 from loantree.policy.derived_checks import check_derived
 from loantree.policy.directions import declared_directions
+from loantree.policy.input_specs import InputSpec, Ratio, Total
 from loantree.policy.pricing import check_tiers
 from loantree.policy.section import Label, Section, toml_key
-from loantree.policy.sections import InputSpec, Outcome, Policy, Ratio, Total
+from loantree.policy.sections import Outcome, Policy
 
 MAX_RULES = 500
 
@@ -113,7 +114,9 @@ def _convert(table: object, kind: type[S], where: str) -> S:
 
 
 def _type_at(kind: msgspec.inspect.Type, keys: list[str]) -> msgspec.inspect.Type:
-    """The type expected under `keys`, looking through optional values and lists."""
+    """The type expected under `keys`, looking through descriptions, optional values and lists."""
+    if isinstance(kind, msgspec.inspect.Metadata):
+        return _type_at(kind.type, keys)
     if isinstance(kind, msgspec.inspect.UnionType):
         tables = [one for one in kind.types if isinstance(one, msgspec.inspect.StructType)]
         return _type_at((tables or kind.types)[0], keys)

@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from loantree.errors import PolicyError
 from loantree.policy.rules import Condition, PolicyRule
-from loantree.policy.section import Positive, Section, Share
+from loantree.policy.section import Positive, Section, Share, about
 
 MOST_TIERS = 20
 Rate: TypeAlias = Annotated[float, Meta(ge=0, le=1000)]
@@ -19,19 +19,23 @@ Rate: TypeAlias = Annotated[float, Meta(ge=0, le=1000)]
 class TermRate(Section, frozen=True):
     """The rate for a term of up to `max_term`."""
 
-    max_term: Positive
-    rate: Rate
+    max_term: Annotated[Positive, about("The longest term at this rate.")]
+    rate: Annotated[Rate, about("The yearly interest rate, in percent.")]
 
 
 class Tier(PolicyRule, frozen=True, kw_only=True):
-    """An approval takes the first tier that it meets."""
+    """A rule that prices. An approval takes the first tier that it meets, of up to 20."""
 
     kind: ClassVar[str] = "tier"
 
-    min_probability: Share | None = None
-    rate: Rate | None = None
-    rates: Annotated[tuple[TermRate, ...], Meta(max_length=40)] = ()
-    max_amount: Positive | None = None
+    min_probability: Annotated[Share | None, about("The least probability that qualifies.")] = None
+    rate: Annotated[Rate | None, about("The yearly interest rate, in percent.")] = None
+    rates: Annotated[
+        tuple[TermRate, ...],
+        Meta(max_length=40),
+        about("Or a `rate` for each `max_term`, shortest first."),
+    ] = ()
+    max_amount: Annotated[Positive | None, about("The largest loan.")] = None
 
     def __post_init__(self) -> None:
         if self.given(*Condition.__struct_fields__[1:]) or self.input:
@@ -73,11 +77,11 @@ _CONDITION = Condition.__struct_fields__
 
 
 class Adjustment(PolicyRule, frozen=True, kw_only=True):
-    """Points of rate to `add` where it fires. A discount is negative."""
+    """A rule that changes the rate. All that hold are added."""
 
     kind: ClassVar[str] = "adjustment"
 
-    add: Annotated[float, Meta(ge=-100, le=100)]
+    add: Annotated[float, Meta(ge=-100, le=100), about("Points of rate, negative for a discount.")]
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -90,14 +94,15 @@ class Adjustment(PolicyRule, frozen=True, kw_only=True):
 
 
 class Pricing(Section, frozen=True):
-    """`max_rate` caps every rate. An approval stays open for `approval_days`.
+    """What holds for every tier."""
 
-    The input `payment` is worked out at `qualifying_rate`, whatever rate the loan then gets.
-    """
-
-    max_rate: Rate | None = None
-    approval_days: Annotated[int, Meta(ge=1, le=365)] | None = None
-    qualifying_rate: Rate | None = None
+    max_rate: Annotated[Rate | None, about("A cap on every rate.")] = None
+    approval_days: Annotated[
+        Annotated[int, Meta(ge=1, le=365)] | None, about("How long an approval stays open.")
+    ] = None
+    qualifying_rate: Annotated[
+        Rate | None, about("The rate at which the input `payment` is worked out.")
+    ] = None
 
 
 def months_in(unit: str | None) -> int:

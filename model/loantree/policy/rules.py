@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar, Literal, Self, TypeVar
 from msgspec import Meta
 from msgspec.structs import replace
 
-from loantree.policy.section import HmdaCode, Label, Number, Section, Text
+from loantree.policy.section import HmdaCode, Label, Number, Section, Text, about
 
 MOST_CONDITIONS = 10
 _TESTS = ("below", "at_most", "above", "at_least", "one_of", "none_of")
@@ -16,13 +16,15 @@ _TESTS = ("below", "at_most", "above", "at_least", "one_of", "none_of")
 class Condition(Section, frozen=True):
     """One test of one input or ratio."""
 
-    input: str = ""
-    below: Number | None = None
-    at_most: Number | None = None
-    above: Number | None = None
-    at_least: Number | None = None
-    one_of: tuple[Label, ...] = ()
-    none_of: tuple[Label, ...] = ()
+    input: Annotated[
+        str, about("The input, total or ratio that is tested, by one of the next six keys.")
+    ] = ""
+    below: Annotated[Number | None, about("Holds under this number.")] = None
+    at_most: Annotated[Number | None, about("Holds at or under it.")] = None
+    above: Annotated[Number | None, about("Holds over it.")] = None
+    at_least: Annotated[Number | None, about("Holds at or over it.")] = None
+    one_of: Annotated[tuple[Label, ...], about("Holds for these categories or codes.")] = ()
+    none_of: Annotated[tuple[Label, ...], about("Holds for any other category.")] = ()
 
     def __post_init__(self) -> None:
         if not self.input:
@@ -69,8 +71,12 @@ class PolicyRule(Condition, frozen=True, kw_only=True):
 
     kind: ClassVar[str]
 
-    name: Text
-    all: Annotated[tuple[Condition, ...], Meta(max_length=MOST_CONDITIONS)] = ()
+    name: Annotated[Text, about("The rule's name.")]
+    all: Annotated[
+        tuple[Condition, ...],
+        Meta(max_length=MOST_CONDITIONS),
+        about("Up to ten conditions that must all hold, in place of `input`."),
+    ] = ()
 
     def __post_init__(self) -> None:
         if not self.all:
@@ -99,13 +105,15 @@ class PolicyRule(Condition, frozen=True, kw_only=True):
 
 
 class KnockoutRule(PolicyRule, frozen=True, kw_only=True):
-    """A rule that declines before the tree is asked."""
+    """A rule that declines before the tree is asked. Its name is the reason."""
 
     kind: ClassVar[str] = "knock-out"
 
-    reason_code: Text | None = None
-    hmda_code: HmdaCode | None = None
-    age_of_contract_in: Literal["AL", "MS", "NE", "PR"] | None = None
+    reason_code: Annotated[Text | None, about("Your own code for the reason.")] = None
+    hmda_code: Annotated[HmdaCode | None, about("The HMDA denial code.")] = None
+    age_of_contract_in: Annotated[
+        Literal["AL", "MS", "NE", "PR"] | None, about("The state that sets a minimum age above 18.")
+    ] = None
 
 
 class ReferralRule(PolicyRule, frozen=True, kw_only=True):

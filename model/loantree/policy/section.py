@@ -18,6 +18,11 @@ HmdaCode: TypeAlias = Annotated[int, Meta(ge=1, le=9)]
 DateOrder: TypeAlias = Literal["month-first", "day-first"]
 
 
+def about(description: str) -> Meta:
+    """What a key is for, as the manual and the model file's schema give it."""
+    return Meta(description=description)
+
+
 class Section(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """A ValueError raised in `__post_init__` is reported with the name of its table."""
 

@@ -1,48 +1,45 @@
-"""A policy, and its tables about the data, the tree and the inputs."""
+"""A policy, and its tables about the data, the tree and the cutoff."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Literal
 
 from msgspec import Meta, field
 from msgspec.structs import replace
 
 from loantree.policy.derived import PAYMENT, Derived, Repayment
+from loantree.policy.input_specs import UNSTATED, Guess, InputSpec, Ratio, Total
 from loantree.policy.lender import Lender, Letters
 from loantree.policy.pricing import Adjustment, Pricing, Tier, months_in
 from loantree.policy.product import check_product
 from loantree.policy.rules import Condition, KnockoutRule, PolicyRule, ReferralRule
 from loantree.policy.section import (
     DateOrder,
-    HmdaCode,
     Label,
-    Line,
-    Meaning,
-    Number,
     Positive,
     Section,
     Share,
     Text,
+    about,
 )
-
-Source: TypeAlias = Literal[
-    "applicant", "own_records", "credit_report", "credit_score", "third_party"
-]
 
 
 class Outcome(Section, frozen=True):
-    """The column to learn from: past decisions (`approve`) or repayment (`repaid`).
+    """The column to learn from. It holds past decisions or repayment."""
 
-    A loan is bad if it went bad within `window_months`. That plays no part in training.
-    """
-
-    column: str
-    approve: tuple[Label, ...] = ()
-    repaid: tuple[Label, ...] = ()
-    bad: tuple[Label, ...] = ()
-    ignore: tuple[Label, ...] = ()
-    window_months: Annotated[int, Meta(ge=1, le=480)] | None = None
+    column: Annotated[str, about("The name of that column.")]
+    approve: Annotated[
+        tuple[Label, ...], about("For past decisions, the values that are approvals.")
+    ] = ()
+    repaid: Annotated[
+        tuple[Label, ...], about("For repayment, the values that are good loans.")
+    ] = ()
+    bad: Annotated[tuple[Label, ...], about("The bad values, where there are more than two.")] = ()
+    ignore: Annotated[tuple[Label, ...], about("Values whose rows are left out.")] = ()
+    window_months: Annotated[
+        Annotated[int, Meta(ge=1, le=480)] | None,
+        about("In monitoring and exports, a loan is bad if it went bad within this many months."),
+    ] = None
 
     def __post_init__(self) -> None:
         if len(self.given("approve", "repaid")) != 1:
@@ -64,41 +61,61 @@ class Outcome(Section, frozen=True):
 
 
 class Data(Section, frozen=True):
-    """How to read the file, and the columns to leave out. `term` is the length of the loan.
+    """How to read the file."""
 
-    `weight` names the column that says how many applicants each row stands for.
-    `amount` names that of the amount asked for.
-    """
-
-    drop: tuple[str, ...] = ()
-    date: str | None = None
-    decimal: Literal[".", ","] | None = None
-    sheet: str | None = None
-    term: str | None = None
-    encoding: Text | None = None
-    date_order: DateOrder | None = None
-    weight: str | None = None
-    amount: str | None = None
+    drop: Annotated[
+        tuple[str, ...], about("Columns that the tree may not use. Ratios and rules still may.")
+    ] = ()
+    date: Annotated[
+        str | None, about("A date column. The report then holds out the latest rows.")
+    ] = None
+    decimal: Annotated[Literal[".", ","] | None, about("The file's decimal mark.")] = None
+    sheet: Annotated[str | None, about("The workbook's sheet.")] = None
+    term: Annotated[str | None, about("The column of the loan's length.")] = None
+    encoding: Annotated[Text | None, about("The text's encoding, if it is not UTF-8.")] = None
+    date_order: Annotated[DateOrder | None, about("How to read 01/02/2024.")] = None
+    weight: Annotated[
+        str | None, about("The column of how many applicants each row stands for.")
+    ] = None
+    amount: Annotated[str | None, about("The column of the amount asked for.")] = None
 
 
 class Growth(Section, frozen=True):
-    """How the tree is grown. A limit that is not given is the method's to choose."""
+    """How the tree is grown."""
 
-    method: Literal["search", "cart"] = "search"
-    criterion: Literal["gini", "entropy"] = "gini"
-    max_depth: Annotated[int, Meta(ge=1, le=32)] | None = None
-    max_leaves: Annotated[int, Meta(ge=2, le=1024)] | None = None
-    min_leaf: Annotated[int, Meta(ge=1)] | None = None
+    method: Annotated[Literal["search", "cart"], about("How questions are chosen.")] = "search"
+    criterion: Annotated[Literal["gini", "entropy"], about("The impurity measure of `cart`.")] = (
+        "gini"
+    )
+    max_depth: Annotated[
+        Annotated[int, Meta(ge=1, le=32)] | None, about("The most questions on a path.")
+    ] = None
+    max_leaves: Annotated[Annotated[int, Meta(ge=2, le=1024)] | None, about("The most leaves.")] = (
+        None
+    )
+    min_leaf: Annotated[Annotated[int, Meta(ge=1)] | None, about("The fewest rows in a leaf.")] = (
+        None
+    )
 
 
 class Cutoff(Section, frozen=True):
-    """One way to set the cutoff. Probabilities in `grey_band`, low end included, are referred."""
+    """Give one of the first four keys."""
 
-    probability: Share | None = None
-    approval_rate: Share | None = None
-    max_bad_rate: Share | None = None
-    cost_ratio: Positive | None = None
-    grey_band: tuple[Share, Share] | None = None
+    probability: Annotated[Share | None, about("Approve at or above this probability.")] = None
+    approval_rate: Annotated[
+        Share | None, about("Approve nearest to this share of the training rows.")
+    ] = None
+    max_bad_rate: Annotated[
+        Share | None, about("Approve as many as keeps their bad rate within this.")
+    ] = None
+    cost_ratio: Annotated[
+        Positive | None,
+        about("A bad loan costs what this many good ones earn. The cutoff is `r/(1+r)`."),
+    ] = None
+    grey_band: Annotated[
+        tuple[Share, Share] | None,
+        about("`[low, high]`. Probabilities from `low` to just under `high` are referred."),
+    ] = None
 
     def __post_init__(self) -> None:
         ways = self.given("probability", "approval_rate", "max_bad_rate", "cost_ratio")
@@ -109,226 +126,33 @@ class Cutoff(Section, frozen=True):
 
 
 class Margins(Section, frozen=True):
-    """What a repaid loan earns and what a bad one loses, as shares of its amount."""
+    """For the report's profit by cutoff. It decides nothing."""
 
-    gain: Annotated[float, Meta(gt=0, le=1)]
-    loss: Annotated[float, Meta(gt=0, le=1)]
-
-
-class Band(Section, frozen=True):
-    """The numbers that a value such as `50%-60%` may stand for. One end may be left open."""
-
-    at_least: Number | None = None
-    above: Number | None = None
-    below: Number | None = None
-    at_most: Number | None = None
-
-    def __post_init__(self) -> None:
-        lows, highs = self.given("at_least", "above"), self.given("below", "at_most")
-        if len(lows) > 1 or len(highs) > 1 or not (lows or highs):
-            raise ValueError("a band has at_least or above, below or at_most, or one of each pair")
-        if self.limits != sorted(set(self.limits)):
-            raise ValueError("a band's low end must be below its high end")
-
-    @property
-    def limits(self) -> list[float]:
-        """Its one or two ends, as they are written."""
-        ends = self.at_least, self.above, self.below, self.at_most
-        return [end for end in ends if end is not None]
-
-    @property
-    def span(self) -> tuple[float, float]:
-        """The least and the greatest number in it."""
-        low = -math.inf if self.above is None else math.nextafter(self.above, math.inf)
-        high = math.inf if self.below is None else math.nextafter(self.below, -math.inf)
-        return (
-            low if self.at_least is None else self.at_least,
-            high if self.at_most is None else self.at_most,
-        )
-
-    @property
-    def middle(self) -> float:
-        """A number in it: halfway, or at its only end."""
-        low, high = self.span
-        return min(max(sum(self.limits) / len(self.limits), low), high)
-
-
-class InputSpec(Section, frozen=True):
-    """What the lender says about one input."""
-
-    label: Text | None = None
-    unit: Text | None = None
-    type: Literal["number", "category", "flag"] | None = None
-    direction: Literal["higher", "lower", "none"] | None = None
-    order: tuple[Label, ...] = ()
-    values: tuple[Label, ...] = ()
-    min: Number | None = None
-    max: Number | None = None
-    trust_from: Number | None = None
-    trust_to: Number | None = None
-    step: Positive | None = None
-    codes: dict[str, Meaning] | None = None
-    not_codes: tuple[Number, ...] = ()
-    never_against: tuple[Label, ...] | None = None
-    bands: dict[str, Band] = field(default_factory=dict)
-    dummies: dict[Line, str] = field(default_factory=dict)
-    baseline: Line | None = None
-    blank: Text | None = None
-    source: Source | None = None
-    fixed: bool = False
-    keep: Text | None = None
-    reason: Text | None = None
-    reason_low: Text | None = None
-    reason_high: Text | None = None
-    reason_for: dict[str, Text] = field(default_factory=dict)
-    reason_blank: Text | None = None
-    reason_code: Text | None = None
-    hmda_code: HmdaCode | None = None
-
-    def __post_init__(self) -> None:
-        if self.min is not None and self.max is not None and self.min >= self.max:
-            raise ValueError("min must be below max")
-        ends = [self.min, self.trust_from, self.trust_to, self.max]
-        if (stated := [end for end in ends if end is not None]) != sorted(stated):
-            raise ValueError("min, trust_from, trust_to and max must be in that order")
-        if len(self.order) == 1:
-            raise ValueError("order needs at least two categories, from the worst to the best")
-        if self.order and self.direction:
-            raise ValueError("give either order (for categories) or direction (for numbers)")
-        if self.reason_blank and not self.blank:
-            raise ValueError("reason_blank needs blank: a blank with no meaning is never a reason")
-        if self.bands and self.type not in (None, "number"):
-            raise ValueError(f"bands are for numbers, not for a {self.type}")
-        if both := self.bands.keys() & (self.codes or {}).keys():
-            raise ValueError(f"{min(both)!r} is under both bands and codes")
-        if self.dummies and (self.bands or self.type not in (None, "category")):
-            raise ValueError("dummies make a category, not a number")
-        if self.baseline and (not self.dummies or self.baseline in self.dummies):
-            raise ValueError("baseline names the one category that has no column in dummies")
-
-    @property
-    def adverse_codes(self) -> list[str]:
-        """The codes that may count against an applicant."""
-        return [code for code in self.codes or () if code not in (self.never_against or ())]
-
-    def stated(self) -> dict[str, Any]:
-        """The keys of an input that are stated here, with their values."""
-        values = {key: getattr(self, key) for key in InputSpec.__struct_fields__}
-        return {key: one for key, one in values.items() if one != getattr(_UNSTATED, key)}
-
-
-_UNSTATED = InputSpec()
-
-
-class Guess(InputSpec, frozen=True):
-    """What training took a column to be, where the lender had not said.
-
-    `left_out` says why the tree may not ask about it. `decimal` is given only for a comma.
-    """
-
-    left_out: Text | None = None
-    decimal: Literal[","] | None = None
-
-    def beyond(self, spec: InputSpec) -> "Guess":
-        """Without what `spec` settles. Codes and bands are guessed one by one."""
-        settled = [*spec.stated(), *["order"] * bool(spec.direction)]
-        rest = replace(self, **{key: getattr(_UNSTATED, key) for key in settled})
-        codes = {code: "" for code in self.codes or () if code not in (spec.codes or ())}
-        bands = {name: band for name, band in self.bands.items() if name not in spec.bands}
-        return replace(rest, codes=codes or None, bands=bands)
-
-    def under(self, spec: InputSpec) -> InputSpec:
-        """`spec`, with this guess where it is silent."""
-        keys = self.beyond(spec).stated()
-        if "codes" in keys:
-            keys["codes"] = keys["codes"] | (spec.codes or {})
-        if "bands" in keys:
-            keys["bands"] = keys["bands"] | spec.bands
-        return replace(spec, **keys)
-
-
-_OF_A_COLUMN = (
-    *("type", "order", "values", "codes", "not_codes", "never_against", "bands", "dummies"),
-    *("blank", "keep", "reason_for"),
-)
-
-
-class Total(InputSpec, frozen=True, kw_only=True):
-    """Inputs that count only together. A blank in an `optional` one is zero.
-
-    Its `unit`, `source`, `step`, `fixed` and a `min` of 0 hold for each part that states none.
-    """
-
-    sum: Annotated[tuple[str, ...], Meta(min_length=2, max_length=12)]
-    optional: tuple[str, ...] = ()
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if stray := [key for key in self.stated() if key in (*_OF_A_COLUMN, "max")]:
-            raise ValueError(f"a total has no {stray[0]}: state it for the total's parts")
-        if self.min:
-            raise ValueError("a total's min can only be 0: to set a floor, write a knock-out")
-        if len(set(self.sum)) < len(self.sum):
-            raise ValueError("sum lists an input twice")
-        if absent := [name for name in self.optional if name not in self.sum]:
-            raise ValueError(f"{absent[0]!r} is optional, but is not in sum")
-        if set(self.sum) <= set(self.optional):
-            raise ValueError("not every part can be optional: an empty form would decide")
-
-    def for_part(self, own: InputSpec) -> InputSpec:
-        shared = {"unit", "source", "step", "fixed", "min"} - own.stated().keys()
-        return replace(own, type=own.type or "number", **{n: getattr(self, n) for n in shared})
-
-    def spec(self, parts: list[InputSpec]) -> InputSpec:
-        """In the unit of its first part, and with the bounds that all its parts add up to."""
-        ends: dict[str, Any] = {key: [getattr(one, key) for one in parts] for key in ("min", "max")}
-        bounds = {key: None if None in own else round(sum(own), 9) for key, own in ends.items()}
-        return InputSpec(**{"unit": parts[0].unit, **self.stated(), **bounds})
-
-
-class Ratio(InputSpec, frozen=True, kw_only=True):
-    """A weighted sum of inputs over one input. A total or the payment counts as an input."""
-
-    sum: Annotated[dict[str, Number], Meta(min_length=1, max_length=6)]
-    over: str
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        of_inputs = (*_OF_A_COLUMN, "min", "max", "step", "source")
-        if stray := [key for key in self.stated() if key in of_inputs]:
-            raise ValueError(f"a ratio has no {stray[0]}: state it for the ratio's inputs")
-        if self.fixed:
-            raise ValueError("a ratio changes through its inputs: mark those as fixed")
-        if self.unit == "%" and max(map(abs, self.sum.values())) <= 1:
-            raise ValueError("a ratio in % needs each weight in sum multiplied by 100")
-        if not all(self.sum.values()):
-            raise ValueError("a weight in sum is zero: remove that input")
-
-    @property
-    def operands(self) -> list[str]:
-        return sorted({*self.sum, self.over})
+    gain: Annotated[
+        float, Meta(gt=0, le=1), about("What a repaid loan earns, as a share of its amount.")
+    ]
+    loss: Annotated[float, Meta(gt=0, le=1), about("The share that a bad loan loses.")]
 
 
 class Counteroffer(Section, frozen=True):
-    """Offer a smaller `input` (the amount or the term), down to `minimum`, open for `days`."""
+    """A decline offers a smaller loan where one would be approved."""
 
-    input: str
-    minimum: Positive
-    days: Annotated[int, Meta(ge=1, le=90)]
+    input: Annotated[str, about("The amount or the term.")]
+    minimum: Annotated[Positive, about("The least that is offered.")]
+    days: Annotated[int, Meta(ge=1, le=90), about("How long the offer is open.")]
 
 
 RULE_TABLES = ("knockouts", "referrals", "tiers", "adjustments")
 
 
 class Policy(Section, frozen=True, dict=True):
-    """`sample` marks a made-up lender: its letters say so, and a real model replaces it.
-
-    `guessed` is written by training, which guesses afresh each time. What `inputs` states wins.
-    """
+    """A lender's policy."""
 
     outcome: Outcome = field(default_factory=Outcome.as_exported)
-    sample: bool = False
-    product: str | None = None
+    sample: Annotated[bool, about("Marks a made-up lender, whose letters say SAMPLE.")] = False
+    product: Annotated[
+        str | None, about("The product's name. Each product has its own live model.")
+    ] = None
     data: Data = field(default_factory=Data)
     tree: Growth = field(default_factory=Growth)
     cutoff: Cutoff = field(default_factory=Cutoff)
@@ -352,17 +176,17 @@ class Policy(Section, frozen=True, dict=True):
 
     def spec(self, name: str) -> InputSpec:
         """What is stated or guessed about an input, derived or not, which may be nothing."""
-        stated = self._stated.get(name, _UNSTATED)
+        stated = self._stated.get(name, UNSTATED)
         return self.guessed[name].under(stated) if name in self.guessed else stated
 
     @cached_property
     def _stated(self) -> dict[str, InputSpec]:
         specs: dict[str, InputSpec] = {**self.inputs, **self.ratios}
         for name, total in self.totals.items():
-            parts = {part: total.for_part(specs.get(part, _UNSTATED)) for part in total.sum}
+            parts = {part: total.for_part(specs.get(part, UNSTATED)) for part in total.sum}
             specs |= {**parts, name: total.spec(list(parts.values()))}
         if self.repayment:
-            unit = specs.get(self.data.amount or "", _UNSTATED).unit
+            unit = specs.get(self.data.amount or "", UNSTATED).unit
             specs[PAYMENT] = InputSpec(label="Monthly payment", unit=unit, min=0)
         return specs
 
@@ -373,7 +197,7 @@ class Policy(Section, frozen=True, dict=True):
         used = self.ruled.union(*(ratio.operands for ratio in self.ratios.values()))
         if rate is None or not (term and self.data.amount) or PAYMENT not in used:
             return None
-        return Repayment(term, rate, months_in(self.inputs.get(term, _UNSTATED).unit))
+        return Repayment(term, rate, months_in(self.inputs.get(term, UNSTATED).unit))
 
     @cached_property
     def derived(self) -> dict[str, Derived]:
@@ -419,7 +243,7 @@ class Policy(Section, frozen=True, dict=True):
         for name, direction in directions.items():
             if not (name == PAYMENT and self.repayment):
                 table = tables[self.table_of(name)]
-                table[name] = replace(table.get(name, _UNSTATED), direction=direction)
+                table[name] = replace(table.get(name, UNSTATED), direction=direction)
         return replace(self, **tables)
 
     @cached_property
@@ -453,5 +277,5 @@ class Policy(Section, frozen=True, dict=True):
 
     def with_guesses(self, guesses: Mapping[str, Guess]) -> "Policy":
         """With these in place of any earlier guesses, less what the lender has stated."""
-        rest = {name: one.beyond(self.inputs.get(name, _UNSTATED)) for name, one in guesses.items()}
+        rest = {name: one.beyond(self.inputs.get(name, UNSTATED)) for name, one in guesses.items()}
         return replace(self, guessed={name: one for name, one in rest.items() if one != Guess()})

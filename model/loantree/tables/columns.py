@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from loantree.errors import DataError
-from loantree.policy.sections import InputSpec
+from loantree.policy.input_specs import InputSpec
 from loantree.tables.decimal_marks import DecimalDetector
 from loantree.tables.table import CellError, Table
 from loantree.values.dates import DAYS, either_order, possible_days

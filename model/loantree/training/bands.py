@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from msgspec.structs import replace
 
-from loantree.policy.sections import Band, Policy
+from loantree.policy.input_specs import Band
+from loantree.policy.sections import Policy
 from loantree.training.growers.questions import roundest
 from loantree.tree.nodes import Node, Question, with_questions
 from loantree.values.bands import as_numbers

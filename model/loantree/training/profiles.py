@@ -10,7 +10,7 @@ import numpy as np
 
 from loantree.compliance.permits import as_rules_read
 from loantree.dataset.reading import Dataset
-from loantree.policy.sections import Band
+from loantree.policy.input_specs import Band
 from loantree.training.scales import declared_inputs
 from loantree.tree.nodes import Question
 from loantree.values.column import Column, Floats, Integers

@@ -13,9 +13,9 @@ from functools import cached_property, lru_cache
 
 from loantree.errors import PolicyError
 from loantree.phrases import did_you_mean
+from loantree.policy.input_specs import Band
 from loantree.policy.rules import Condition, PolicyRule
 from loantree.policy.section import toml_key
-from loantree.policy.sections import Band
 from loantree.tree.nodes import Question
 from loantree.values.column import Level, Value
 from loantree.values.inputs import Feature

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from loantree.policy.sections import Band
+from loantree.policy.input_specs import Band
 from loantree.values.column import NUMBER, Column
 from loantree.values.numbers import LARGEST, Mark, Written, normalized, parse_number
 

@@ -12,7 +12,8 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from loantree.phrases import COMPARISONS, label_of
-from loantree.policy.sections import Band, InputSpec, Policy
+from loantree.policy.input_specs import Band, InputSpec
+from loantree.policy.sections import Policy
 from loantree.values.bands import parse_band
 from loantree.values.column import Level, Value
 from loantree.values.loan_term import is_term

@@ -13,8 +13,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from loantree.errors import BadValueError
+from loantree.policy.input_specs import InputSpec
 from loantree.policy.section import Label
-from loantree.policy.sections import InputSpec
 from loantree.values.bands import parse_band
 from loantree.values.column import Level, Value
 from loantree.values.numbers import (

@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from loantree.errors import BadValueError
-from loantree.policy.sections import InputSpec
+from loantree.policy.input_specs import InputSpec
 from loantree.values.column import NUMBER, Column, Flags, Floats, Integers, Level, Value
 from loantree.values.dummies import FLAG, NOT_A_FLAG, category_of
 from loantree.values.numbers import (

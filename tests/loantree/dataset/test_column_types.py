@@ -10,7 +10,7 @@ import pytest
 import loantree
 from loantree.dataset.draft import draft_policy
 from loantree.errors import DataError, InvalidApplicantError, PolicyError
-from loantree.policy.sections import Band
+from loantree.policy.input_specs import Band
 from loantree.tables.table import Table
 from loantree.values.bands import parse_band
 from tests.loantree.dataset.datasets import dataset_of, policy_of

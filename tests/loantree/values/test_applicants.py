@@ -4,7 +4,7 @@ import pytest
 
 import loantree
 from loantree.errors import BadValueError
-from loantree.policy.sections import InputSpec
+from loantree.policy.input_specs import InputSpec
 from loantree.values.numbers import NumberFormat
 from loantree.values.parsing import value_reader
 

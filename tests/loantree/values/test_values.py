@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from loantree.errors import BadValueError
-from loantree.policy.sections import InputSpec
+from loantree.policy.input_specs import InputSpec
 from loantree.values.numbers import NumberFormat, parse_number
 from loantree.values.parsing import level_of, value_reader
 from loantree.values.series import parse_numbers, read_column, without_amounts

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from loantree.dataset.reading import Dataset
 from loantree.outline.lines import MOST_LEAVES
 from loantree.policy.directions import declared_directions, dependable, of_evidence
-from loantree.policy.sections import InputSpec
+from loantree.policy.input_specs import InputSpec
 from loantree.training.fitting import grow_tree
 from loantree.training.growers.splitting import Limits
 from loantree.training.starting.draft import Book, Draft
