@@ -15,6 +15,7 @@ from flask import Flask
 from werkzeug.exceptions import HTTPException
 
 from loantree_service.api.routing import Call, Route, declared_route
+from loantree_service.console.pages import declared_upload
 from loantree_service.decisions.applications import MAX_APPLICATION_BYTES
 from loantree_service.errors import UnavailableError
 from loantree_service.web import connections, problems
@@ -120,7 +121,7 @@ class Gateway:
         self._services: Services = app.extensions["services"]
         self._telemetry: Telemetry = app.extensions["telemetry"]
         self._threads = ThreadPoolExecutor(THREADS, "request")
-        self._route = lru_cache(maxsize=256)(self._find_route)
+        self._view = lru_cache(maxsize=256)(self._find_view)
         self._rounds = {
             route: self._rounds_of(route)
             for route in map(declared_route, app.view_functions.values())
@@ -156,13 +157,19 @@ class Gateway:
             connection.hold(0)
 
     async def _reply(self, connection: Connection, environ: WSGIEnvironment, body: _Body) -> Reply:
-        route = self._route(environ["REQUEST_METHOD"], environ["PATH_INFO"])
+        view = self._view(environ["REQUEST_METHOD"], environ["PATH_INFO"])
+        route = declared_route(view)
         limit = route.max_bytes if route else MAX_APPLICATION_BYTES
         try:
             if route and limit > MAX_APPLICATION_BYTES:  # only a key earns room for a large body
                 connection.enter("working")
                 await self._on_thread(Call, route, self._services, environ)
                 connection.showed_key()
+            elif upload := declared_upload(view):
+                connection.enter("working")
+                if await self._on_thread(upload.admits, self._app, environ):
+                    limit = upload.max_bytes
+                    connection.showed_key()
             connection.enter("receiving")
             await body.read(limit)
             connection.enter("working")
@@ -178,13 +185,13 @@ class Gateway:
             self._telemetry.end(environ, route.path if route else None, reply.status, reply.headers)
             return reply
 
-    def _find_route(self, method: str, path: str) -> Route | None:
-        """None for a page of the console, and for whatever Flask will refuse or redirect."""
+    def _find_view(self, method: str, path: str) -> object:
+        """None for whatever Flask will refuse or redirect."""
         try:
             endpoint, _ = self._app.url_map.bind("").match(path, method)
         except HTTPException:
             return None
-        return declared_route(self._app.view_functions[endpoint]) if method != "OPTIONS" else None
+        return self._app.view_functions[endpoint] if method != "OPTIONS" else None
 
     async def _on_thread(self, work: Callable[..., T], *arguments: object) -> T:
         queued = [partial(work, *arguments)]

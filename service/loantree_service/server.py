@@ -55,6 +55,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
 
     def _finish(self, arbiter: object, worker: object) -> None:
         if self._extensions:
+            self._extensions["runners"].close()
             self._extensions["services"].close()
             self._extensions["telemetry"].flush()
 

@@ -13,9 +13,9 @@ from sqlalchemy import make_url
 
 from loantree import LoantreeError
 from loantree.files import remove_leftovers
-from loantree_service.access.drafts import Drafts
 from loantree_service.access.keys import Keys
 from loantree_service.access.sessions import Sessions
+from loantree_service.access.unsent import UnsentForms
 from loantree_service.cases.holders import Reach
 from loantree_service.cases.records import Records
 from loantree_service.decisions.casework import Casework
@@ -85,7 +85,7 @@ class Services:
         self.database = Database(backend, on_commit=update_tallies)
         self.keys = Keys(self.database)
         self.sessions = Sessions(self.database)
-        self.drafts = Drafts(self.database)
+        self.unsent_forms = UnsentForms(self.database)
         self.registry = Registry(self.database)
         self.records = Records(self.database)
         self.recorder = Recorder(self.database)

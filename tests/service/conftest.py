@@ -39,7 +39,9 @@ def services(empty_services, live_model, monkeypatch):
 
 @pytest.fixture
 def app(services):
-    return create_app(services)
+    app = create_app(services)
+    yield app
+    app.extensions["runners"].close()
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 from loantree.policy.input_specs import Source
 from loantree.policy.lender import Agency, AgencyKey
-from loantree.policy.loading import load_policy, policy_from
+from loantree.policy.loading import load_policy, policy_from, policy_in
 from loantree.policy.product import check_product
 from loantree.policy.section import DateOrder, toml_key
 from loantree.policy.sections import RULE_TABLES, Outcome, Policy
@@ -18,5 +18,6 @@ __all__ = [
     "check_product",
     "load_policy",
     "policy_from",
+    "policy_in",
     "toml_key",
 ]

@@ -57,16 +57,26 @@ def load_policy(path: str | os.PathLike[str]) -> Policy:
     return parse_policy(_read_tables(path), origin=str(path))
 
 
+def policy_in(text: str) -> Policy:
+    """From the text of a policy file."""
+    return parse_policy(_tables_in(text, "the policy"))
+
+
 def _read_tables(path: str | os.PathLike[str]) -> dict[str, Any]:
     """The file's tables, not yet checked."""
     try:
-        return tomllib.loads(text := Path(path).read_text(encoding="utf-8-sig"))
+        return _tables_in(Path(path).read_text(encoding="utf-8-sig"), str(path))
     except OSError as error:
         raise PolicyError(f"cannot read the policy {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise PolicyError(f"{path} is not in UTF-8; save it again with that encoding") from error
+
+
+def _tables_in(text: str, origin: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise PolicyError(f"{path} is not valid TOML: {_syntax_problem(text, error)}") from error
+        raise PolicyError(f"{origin} is not valid TOML: {_syntax_problem(text, error)}") from error
 
 
 def parse_policy(tables: Mapping[str, Any], origin: str = "policy") -> Policy:

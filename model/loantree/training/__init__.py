@@ -37,6 +37,7 @@ __all__ = [
     "TrainingRows",
     "build",
     "compare_on_new_rows",
+    "fit_from",
     "has_only_new_rules",
     "has_outcome_of",
     "held_out",

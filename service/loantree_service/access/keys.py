@@ -28,6 +28,7 @@ ANY_KEY: Roles = ROLES
 SUBMITTERS: Roles = ("submitter", "admin")
 REVIEWERS: Roles = ("reviewer", "admin")
 CASEWORKERS: Roles = ("submitter", "reviewer", "admin")
+ANALYSTS: Roles = ("analyst", "admin")
 ADMINS: Roles = ("admin",)
 
 

@@ -9,6 +9,7 @@ from loantree_service.console import (
     model_pages,
     sign_in,
     tree_pages,
+    workbench,
 )
 from loantree_service.console.pages import blueprint
 
@@ -23,4 +24,5 @@ __all__ = [
     "model_pages",
     "sign_in",
     "tree_pages",
+    "workbench",
 ]

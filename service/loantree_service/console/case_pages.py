@@ -9,13 +9,13 @@ from wtforms import (
     StringField,
 )
 
-from loantree_service.access.drafts import Draft
 from loantree_service.access.keys import ANY_KEY
+from loantree_service.access.unsent import UnsentForm
 from loantree_service.cases.case import NOTICE_DAYS
 from loantree_service.cases.records import OPEN_VERDICTS, Page
 from loantree_service.cases.search import VERDICTS, Search, SearchSchema
 from loantree_service.cases.state import STATES, WORDS
-from loantree_service.console.forms import ChoiceField, Form, draft, drafted
+from loantree_service.console.forms import ChoiceField, Form, unsent, unsent_fields
 from loantree_service.console.pages import page, redirect_to, services
 from loantree_service.console.templating import render
 from loantree_service.errors import InvalidRequestError
@@ -50,7 +50,7 @@ class _QueueSchema(Schema):
 
 @page("GET", "/decisions", ANY_KEY)
 def search() -> Response:
-    form = SearchForm(drafted("search_by_name") or request.args)
+    form = SearchForm(unsent_fields("search_by_name") or request.args)
     try:
         filters = form.load()
     except InvalidRequestError as error:
@@ -65,9 +65,9 @@ def search() -> Response:
 
 
 @page("POST", "/decisions", ANY_KEY, back=".search")
-def search_by_name() -> Draft:
+def search_by_name() -> UnsentForm:
     """A POST, so that nobody's name ends up in an address, and so in a history or a log."""
-    return draft()
+    return unsent()
 
 
 def _show_search(form: SearchForm, found: Page) -> Response:

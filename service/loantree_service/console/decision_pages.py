@@ -9,8 +9,8 @@ from wtforms import BooleanField, IntegerField, SelectMultipleField, StringField
 
 from loantree import Model
 from loantree.compliance import STANDARD_REASONS
-from loantree_service.access.drafts import Draft
 from loantree_service.access.keys import ADMINS, ANY_KEY, CASEWORKERS, REVIEWERS
+from loantree_service.access.unsent import UnsentForm
 from loantree_service.cases import holds, reviewing, story, terms
 from loantree_service.cases.case import Case, Hold, Withdrawal
 from loantree_service.cases.people import people_in
@@ -176,7 +176,7 @@ def _prepare_review(form: ReviewForm, case: Case, model: Model) -> None:
 
 
 @page("POST", "/decisions/<id>", REVIEWERS, back=".decision")
-def review(id: str) -> Response | Draft:
+def review(id: str) -> Response | UnsentForm:
     def record(values: dict[str, Any], attempt: Attempt) -> Response:
         given = reviewing.Ruling(**values)
         case = services.casework.review(id, given, g.holder.actor, *attempt)
@@ -190,7 +190,7 @@ def review(id: str) -> Response | Draft:
 
 
 @page("POST", "/decisions/<id>/withdrawal", CASEWORKERS, back=".decision")
-def withdraw(id: str) -> Response | Draft:
+def withdraw(id: str) -> Response | UnsentForm:
     def record(values: dict[str, Any], attempt: Attempt) -> Response:
         reviewing.withdraw(services.records, id, Withdrawal(**values), g.holder.actor, *attempt)
         return redirect_to(".decision", id=id, done="withdrawn")
@@ -199,7 +199,7 @@ def withdraw(id: str) -> Response | Draft:
 
 
 @page("POST", "/decisions/<id>/hold", ADMINS, back=".decision")
-def hold(id: str) -> Response | Draft:
+def hold(id: str) -> Response | UnsentForm:
     def record(values: dict[str, Any], attempt: Attempt) -> Response:
         given = Hold(**values)
         holds.change(services.records, id, given, g.holder.actor, *attempt)
@@ -212,7 +212,7 @@ def hold(id: str) -> Response | Draft:
 def amendment(id: str) -> Response:
     """With `offer` in the address, the form starts with the open offer taken up."""
     case = services.records.get(id)
-    model = services.casework.model_to_amend(case if g.draft else require(case, "amend")).model
+    model = services.casework.model_to_amend(case if g.unsent else require(case, "amend")).model
     form = AmendmentForm.with_fields(applicant_fields(model)).restored("amend")
     if not form.sent:
         offer = case.open_offer if "offer" in request.args else None
@@ -230,7 +230,7 @@ def amendment(id: str) -> Response:
 
 
 @page("POST", "/decisions/<id>/amendment", CASEWORKERS, back=".amendment")
-def amend(id: str) -> Response | Draft:
+def amend(id: str) -> Response | UnsentForm:
     def record(values: dict[str, Any], attempt: Attempt) -> Response:
         changes = msgspec.json.encode(values)
         answers = services.casework.amend(id, changes, g.holder.actor, *attempt)

@@ -3,7 +3,7 @@
 A form says only which fields a page has. Their checks are in the use case's schema, as for the API.
 
 Every post is answered with a redirect, so Back and Reload never send it again. One that records
-nothing becomes a draft, which its page shows as it was typed. One that records hands the use case
+nothing is kept unsent, and its page shows it as it was typed. One that records hands the use case
 an `Attempt`, which is checked inside the commit.
 """
 
@@ -18,7 +18,7 @@ from werkzeug import Response
 from werkzeug.datastructures import MultiDict
 
 from loantree import FieldsError
-from loantree_service.access.drafts import Draft
+from loantree_service.access.unsent import UnsentForm
 from loantree_service.errors import ConflictError, KeyReusedError, StaleError
 from loantree_service.parsing import check
 
@@ -29,11 +29,13 @@ FOREIGN = (
 )
 
 
-def check_post() -> None:
+def check_post(max_bytes: int = MAX_FORM_BYTES) -> None:
     if request.content_length is None:  # Werkzeug could cut such a body short, silently
         abort(411, "A form must state its length.")
-    if request.content_length > MAX_FORM_BYTES:
-        abort(413, "That is too much text. Go back and shorten it.")
+    if request.content_length > max_bytes:
+        large = f"The file is over {max_bytes // 10**6} MB. Save it with fewer rows, or zip it."
+        long = "That is too much text. Go back and shorten it."
+        abort(413, long if max_bytes == MAX_FORM_BYTES else large)
     if request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site"):
         abort(403, FOREIGN)
 
@@ -69,14 +71,14 @@ class Form(wtforms.Form):
 
     @classmethod
     def restored(cls, view: str, sent: MultiDict[str, str] | None = None) -> Self:
-        """The form as it was posted to `view`, if the page's draft is that post, or else empty.
+        """The form as it was posted to `view`, if that is the page's unsent form, or else empty.
 
-        `sent` takes the place of the draft's fields.
+        `sent` takes the place of its fields.
         """
-        form = cls(sent or drafted(view))
+        form = cls(sent or unsent_fields(view))
         if form.sent:
-            form.add_errors(g.draft.faults)
-            form.form_errors += filter(None, [g.draft.conflict])
+            form.add_errors(g.unsent.faults)
+            form.form_errors += filter(None, [g.unsent.conflict])
         return form
 
     def values(self) -> dict[str, Any]:
@@ -106,41 +108,47 @@ class Attempt(NamedTuple):
     revision: int
 
 
-def submit(form: Form, record: Callable[[dict[str, Any], Attempt], Response]) -> Response | Draft:
-    """Answer with `record` on the form's checked values, or else go back to the form."""
+def attempt() -> Attempt:
     once = request.form.get("once", "")
     if not (once.isalnum() and len(once) <= 64):
         abort(403, FOREIGN)
+    return Attempt(once, _seen(request.form))
+
+
+def submit(
+    form: Form, record: Callable[[dict[str, Any], Attempt], Response]
+) -> Response | UnsentForm:
+    """Answer with `record` on the form's checked values, or else go back to the form."""
     try:
-        return record(form.load(), Attempt(once, _seen(request.form)))
+        return record(form.load(), attempt())
     except (StaleError, KeyReusedError):  # the second: this very page has recorded something else
-        return draft(conflict=form.stale_message)
+        return unsent(conflict=form.stale_message)
     except FieldsError as error:
-        return draft(faults=dict(error.fields))
+        return unsent(faults=dict(error.fields))
     except ConflictError as error:
-        return draft(conflict=str(error))
+        return unsent(conflict=str(error))
 
 
-def draft(**why: Any) -> Draft:
+def unsent(**why: Any) -> UnsentForm:
     """The post, for its page to show."""
     fields = [field for field in request.form.items(multi=True) if field[0] != "csrf"]
-    return Draft(str(request.endpoint), fields, **why)
+    return UnsentForm(str(request.endpoint), fields, **why)
 
 
-def drafted(view: str) -> MultiDict[str, str] | None:
-    """The fields of the page's draft, if it was posted to `view`."""
-    ours = g.draft and g.draft.form == f"{request.blueprint}.{view}"
-    return MultiDict(g.draft.fields) if ours else None
+def unsent_fields(view: str) -> MultiDict[str, str] | None:
+    """The fields of the page's unsent form, if it was posted to `view`."""
+    ours = g.unsent and g.unsent.form == f"{request.blueprint}.{view}"
+    return MultiDict(g.unsent.fields) if ours else None
 
 
 def revision_seen(now: int) -> int:
-    """The revision at which the draft was begun. The page lists the changes since."""
-    return min(_seen(MultiDict(g.draft.fields)), now) if g.draft else now
+    """The revision at which the form was begun. The page lists the changes since."""
+    return min(_seen(MultiDict(g.unsent.fields)), now) if g.unsent else now
 
 
 def revision_to_send(now: int) -> int:
     """Only a refusal moves it on: a preview or a field error must leave the check as it was."""
-    return now if g.draft and g.draft.conflict else revision_seen(now)
+    return now if g.unsent and g.unsent.conflict else revision_seen(now)
 
 
 def _seen(fields: MultiDict[str, str]) -> int:

@@ -10,13 +10,20 @@ from werkzeug import Response
 from werkzeug.datastructures import MultiDict
 from wtforms import BooleanField, StringField, TextAreaField
 
-from loantree_service.access.drafts import Draft
 from loantree_service.access.keys import ANY_KEY
+from loantree_service.access.unsent import UnsentForm
 from loantree_service.cases import story
 from loantree_service.cases.case import Case
 from loantree_service.cases.people import people_in
 from loantree_service.cases.state import require
-from loantree_service.console.forms import Attempt, Form, draft, drafted, revision_seen, submit
+from loantree_service.console.forms import (
+    Attempt,
+    Form,
+    revision_seen,
+    submit,
+    unsent,
+    unsent_fields,
+)
 from loantree_service.console.pages import page, redirect_to, services
 from loantree_service.console.templating import Embedded, render
 from loantree_service.errors import InvalidRequestError
@@ -65,8 +72,8 @@ DetailsForm = _DetailsForm.with_fields(
 @page("GET", "/decisions/<id>/letter", ANY_KEY)
 def letter(id: str) -> Response:
     case = services.records.get(id)
-    if typed := drafted("issue"):
-        return _show_draft(case, typed)
+    if typed := unsent_fields("issue"):
+        return _show_unsent(case, typed)
     action = services.notices.action_taken(require(case, "notice"))
     sent = [one.letter for one in history(case) if one.current and one.person == 0]
     issued = Embedded(sent[0].documents["html"].decode()) if sent else None
@@ -74,7 +81,7 @@ def letter(id: str) -> Response:
 
 
 @page("POST", "/decisions/<id>/letter", ANY_KEY, back=".letter")
-def issue(id: str) -> Response | Draft:
+def issue(id: str) -> Response | UnsentForm:
     """The form's other buttons each preview one person's letter, and record nothing."""
 
     def record(values: dict[str, Any], attempt: Attempt) -> Response:
@@ -90,8 +97,8 @@ def issue(id: str) -> Response | Draft:
     try:
         form.load()
     except InvalidRequestError as error:
-        return draft(faults=dict(error.fields))
-    return draft()
+        return unsent(faults=dict(error.fields))
+    return unsent()
 
 
 @page("GET", "/decisions/<id>/notices/<int:number>/<any(pdf,html,text):form>", ANY_KEY)
@@ -110,7 +117,7 @@ def previewed(action: ActionTaken, person: int = 0, replaces: date | None = None
     return Embedded(as_html(replace(letter, missing=lacks)).decode())
 
 
-def _show_draft(case: Case, typed: MultiDict[str, str]) -> Response:
+def _show_unsent(case: Case, typed: MultiDict[str, str]) -> Response:
     """The letter has the form's details if they are valid, and otherwise the recorded ones.
 
     A detail that a colleague has changed since the form was opened takes their value, unless it

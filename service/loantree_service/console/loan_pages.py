@@ -7,8 +7,8 @@ from werkzeug import Response
 from wtforms import StringField
 
 from loantree.values import parse_number
-from loantree_service.access.drafts import Draft
 from loantree_service.access.keys import ANY_KEY, SUBMITTERS
+from loantree_service.access.unsent import UnsentForm
 from loantree_service.cases import outcomes, story
 from loantree_service.cases.case import Booking
 from loantree_service.cases.state import refusal
@@ -59,7 +59,7 @@ class OutcomeForm(_LoanForm):
 
 
 @page("POST", "/decisions/<id>/booking", SUBMITTERS, back=".loan")
-def book(id: str) -> Response | Draft:
+def book(id: str) -> Response | UnsentForm:
     def record(values: dict[str, Any], attempt: Attempt) -> Response:
         outcomes.book(services.records, id, Booking(**values), g.holder.actor, *attempt)
         return redirect_to(".loan", id=id, done="booking")
@@ -68,7 +68,7 @@ def book(id: str) -> Response | Draft:
 
 
 @page("POST", "/decisions/<id>/outcome", SUBMITTERS, back=".loan")
-def outcome(id: str) -> Response | Draft:
+def outcome(id: str) -> Response | UnsentForm:
     def record(values: dict[str, Any], attempt: Attempt) -> Response:
         repaid = values.pop("repaid")
         outcomes.report(services.records, id, repaid, g.holder.actor, *attempt, **values)

@@ -7,8 +7,8 @@ from flask import g, request
 from marshmallow import Schema
 from werkzeug import Response
 
-from loantree_service.access.drafts import Draft
 from loantree_service.access.keys import ANY_KEY
+from loantree_service.access.unsent import UnsentForm
 from loantree_service.console.forms import Attempt, Form, submit
 from loantree_service.console.pages import page, redirect_to, services
 from loantree_service.console.templating import render
@@ -34,7 +34,7 @@ def mail() -> Response:
 
 
 @page("POST", "/mail", ANY_KEY, back=".mail")
-def start_mail_run() -> Response | Draft:
+def start_mail_run() -> Response | UnsentForm:
     def record(_: dict[str, Any], attempt: Attempt) -> Response:
         run = services.mail.issue_owed(g.holder.actor, attempt.token, RUN_SECONDS)
         return redirect_to(".mail_run", number=run.number)

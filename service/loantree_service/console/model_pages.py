@@ -11,8 +11,8 @@ from wtforms import TextAreaField
 
 from loantree.evaluation import stability
 from loantree_service import parsing
-from loantree_service.access.drafts import Draft
 from loantree_service.access.keys import ADMINS, ANY_KEY
+from loantree_service.access.unsent import UnsentForm
 from loantree_service.cases.holders import NO_CASE
 from loantree_service.cases.search import VERDICTS
 from loantree_service.console.forms import Attempt, Form, submit
@@ -67,7 +67,7 @@ def versions() -> Response:
 
 
 @page("POST", "/models/<version>", ADMINS, back=".version")
-def deploy(version: str) -> Response | Draft:
+def deploy(version: str) -> Response | UnsentForm:
     """Making the version that was live before live again is a rollback."""
 
     def record(values: dict[str, Any], attempt: Attempt) -> Response:

@@ -3,16 +3,17 @@
 import secrets
 from collections.abc import Callable
 from http import HTTPStatus
-from typing import Any, cast
+from typing import Any, NamedTuple, NoReturn, cast
+from wsgiref.types import WSGIEnvironment
 
-from flask import Blueprint, abort, current_app, g, redirect, request, url_for
+from flask import Blueprint, Flask, abort, current_app, g, redirect, request, url_for
 from werkzeug import Response
 from werkzeug.local import LocalProxy
 
 from loantree import Model
-from loantree_service.access.drafts import Draft
 from loantree_service.access.keys import ANY_KEY, Roles
 from loantree_service.access.sessions import Session, form_token
+from loantree_service.access.unsent import UnsentForm
 from loantree_service.cases.holders import NO_CASE
 from loantree_service.cases.products import UNNAMED, known_product
 from loantree_service.console import cookies, forms, templating
@@ -27,10 +28,26 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 BY_PRODUCT = (".tree", ".try_form", ".versions", ".monitoring")
-View = Callable[..., Response | Draft]
+View = Callable[..., Response | UnsentForm]
 
 blueprint = Blueprint("console", __name__, "static", "/console/static", template_folder="templates")
 blueprint.record_once(lambda state: templating.configure(state.app.jinja_env))
+
+
+class Upload(NamedTuple):
+    """A page that takes a large body, for which only a session with one of `roles` earns room."""
+
+    max_bytes: int
+    roles: Roles
+
+    def admits(self, app: Flask, environ: WSGIEnvironment) -> bool:
+        with app.request_context(dict(environ)):
+            _identify()
+            return _is_admitted(self.roles)
+
+
+def declared_upload(view: object) -> Upload | None:
+    return getattr(view, "upload", None)
 
 
 def _services() -> Services:
@@ -42,30 +59,38 @@ def _services() -> Services:
 services = cast(Services, LocalProxy(_services))
 
 
-def page(method: str, path: str, roles: Roles, back: str = "") -> Callable[[View], View]:
+def page(
+    method: str, path: str, roles: Roles, back: str = "", max_bytes: int = forms.MAX_FORM_BYTES
+) -> Callable[[View], View]:
     """Serve a view at `path` under /console, with `g.holder` as whoever is signed in.
 
-    A POST names the page that holds its form as `back`. When it returns a draft, the browser is
-    sent to that page, which finds it as `g.draft`.
+    A POST names the page that holds its form as `back`. When it returns an `UnsentForm`, the
+    browser is sent there, and finds it as `g.unsent`. A form with a file states its `max_bytes`.
     """
+
+    uploads = max_bytes > forms.MAX_FORM_BYTES
 
     def register(view: View) -> View:
         def guarded(**parts: Any) -> Response:
             session = _identify()
             if method == "POST":
-                forms.check_post()
+                if uploads and not _is_admitted(roles):  # so its body was not read
+                    return _refuse_upload(roles)
+                forms.check_post(max_bytes)
             if roles and (refusal := _turn_away(session, roles, back)):
                 return refusal
-            if g.holder and (draft_id := request.args.get("draft")):
-                g.draft = services.drafts.get(draft_id, _draft_secret())
+            if g.holder and (form_id := request.args.get("form")):
+                g.unsent = services.unsent_forms.get(form_id, _form_secret())
             answer = view(**parts)
-            if isinstance(answer, Draft):
+            if isinstance(answer, UnsentForm):
                 assert session
                 return redirect(_address_of(answer, session, back), 303)
-            if g.draft and answer.status_code == 200:
-                answer.status_code = 409 if g.draft.conflict else 422 if g.draft.faults else 200
+            if g.unsent and answer.status_code == 200:
+                answer.status_code = 409 if g.unsent.conflict else 422 if g.unsent.faults else 200
             return answer
 
+        if uploads:
+            guarded.upload = Upload(max_bytes, roles)  # type: ignore[attr-defined]
         blueprint.add_url_rule(f"/console{path}", view.__name__, guarded, methods=[method])
         return view
 
@@ -74,7 +99,7 @@ def page(method: str, path: str, roles: Roles, back: str = "") -> Callable[[View
 
 def _identify() -> Session | None:
     """The browser's session, even if it has ended."""
-    g.draft = g.holder = None
+    g.unsent = g.holder = None
     token, g.browser = cookies.read("session"), cookies.read("browser")
     if not g.browser:
         g.browser = g.new_browser = secrets.token_urlsafe(32)
@@ -85,9 +110,21 @@ def _identify() -> Session | None:
     return session
 
 
+def _is_admitted(roles: Roles) -> bool:
+    return bool(g.holder and g.holder.role in roles)
+
+
+def _refuse_role(roles: Roles) -> NoReturn:
+    abort(403, f"This needs the role {' or '.join(roles)}. Yours is {g.holder.role}.")
+
+
+def _refuse_upload(roles: Roles) -> Response:
+    return _refuse_role(roles) if g.holder else redirect_to(".sign_in_form")
+
+
 def _turn_away(session: Session | None, roles: Roles, back: str) -> Response | None:
     if g.holder and g.holder.role not in roles:
-        abort(403, f"This needs the role {' or '.join(roles)}. Yours is {g.holder.role}.")
+        _refuse_role(roles)
     if request.method == "POST":
         return None if g.holder and forms.carries(g.csrf) else _interrupted(back)
     if g.holder:
@@ -103,20 +140,25 @@ def _interrupted(back: str) -> Response:
         abort(403, forms.FOREIGN)
     if not session:
         return redirect_to(".sign_in_form")
-    address = _address_of(forms.draft(interrupted=True), session, back)
+    address = _address_of(forms.unsent(interrupted=True), session, back)
     if g.holder:  # they have signed in again in another tab, perhaps as somebody else
         return redirect(address, 303)
     return redirect_to(".sign_in_form", next=address, why=session.ended or "lost")
 
 
-def _address_of(draft: Draft, session: Session, back: str) -> str:
-    draft_id = services.drafts.keep(draft, _draft_secret(), session.seq)
-    parts = {"version": request.args.get("version"), **(request.view_args or {})}
-    return url_for(back, **parts, draft=draft_id)
+def _address_of(form: UnsentForm, session: Session, back: str) -> str:
+    form_id = services.unsent_forms.keep(form, _form_secret(), session.seq)
+    return back_to(back, form=form_id)
 
 
-def _draft_secret() -> str:
-    """A draft opens only in its own browser, and on the page of its own decision or version."""
+def back_to(endpoint: str, **more: Any) -> str:
+    """The address of that page for this request's subject. `at` names a part of a page."""
+    kept: dict[str, Any] = {name: request.args.get(name) for name in ("version", "at")}
+    return url_for(endpoint, **kept | (request.view_args or {}) | more)
+
+
+def _form_secret() -> str:
+    """A form opens only in its own browser, and on the page of its own decision or version."""
     return f"{g.browser} {request.view_args}"
 
 

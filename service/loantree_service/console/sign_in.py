@@ -72,7 +72,7 @@ def sign_out() -> Response:
             abort(403, forms.FOREIGN)
         services.sessions.end(cookies.read("session"))
     response = redirect_to(".sign_in_form", why="signed_out")
-    # Without the browser's secret, nobody can read its drafts.
+    # Without the browser's secret, nobody can read its unsent_forms.
     cookies.forget(response, "session", "browser", "next")
     return response
 

@@ -11,9 +11,9 @@ from wtforms import Field, StringField
 from loantree import InvalidApplicantError, Model
 from loantree.drawing import Point, plane_inputs
 from loantree.values import Feature, Value, plain
-from loantree_service.access.drafts import Draft
 from loantree_service.access.keys import ANY_KEY
-from loantree_service.console.forms import ChoiceField, Form, draft, drafted
+from loantree_service.access.unsent import UnsentForm
+from loantree_service.console.forms import ChoiceField, Form, unsent, unsent_fields
 from loantree_service.console.letter_pages import previewed
 from loantree_service.console.pages import page, requested_model, services, show_product
 from loantree_service.console.templating import render
@@ -71,15 +71,15 @@ def try_form() -> Response:
         show_product(services.registry.product_of(model))
         return _decide(model, as_typed(model, model.read_recorded(applicant)))
     model = requested_model()
-    if typed := drafted("try_applicant"):
+    if typed := unsent_fields("try_applicant"):
         return _decide(model, typed.to_dict())
     return _show(model, _form(model, as_typed(model, model.example())))
 
 
 @page("POST", "/try", ANY_KEY, back=".try_form")
-def try_applicant() -> Draft:
+def try_applicant() -> UnsentForm:
     """A POST, so that nobody's details end up in an address, and so in a history or a log."""
-    return draft()
+    return unsent()
 
 
 def _decide(model: Model, typed: dict[str, str]) -> Response:

@@ -18,7 +18,7 @@ from loantree_service.store.backends import POOL_SIZE, PostgreSQL, SQLite, Value
 from loantree_service.store.cache import Cached
 from loantree_service.store.waiting import MOMENT, unavailable
 
-REVISION = "0007"  # the newest migration; naming it here spares most starts importing Alembic
+REVISION = "0008"  # the newest migration; naming it here spares most starts importing Alembic
 _AT_ONCE = 5000
 _MIGRATION_WAIT = 3600  # seconds, for another replica that is migrating a large store
 

@@ -252,13 +252,72 @@ models = Table(
 )
 
 # Encrypted, short-lived and outside the chain. `session` is the `seq` of the one that typed it.
-drafts = Table(
-    "drafts",
+unsent_forms = Table(
+    "unsent_forms",
     metadata,
     Column("id", WORD, primary_key=True),
     _required("session", BigInteger),
     _required("at"),
     _required("body", LargeBinary),
+)
+
+# The workbench's tables are outside the chain too: only a submitted model is a record.
+drafts = Table(
+    "drafts",
+    metadata,
+    Column("id", WORD, primary_key=True),
+    _required("revision", Integer),
+    _required("body", LargeBinary),
+)
+draft_revisions = Table(
+    "draft_revisions",
+    metadata,
+    Column("draft", WORD, primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    _required("change", LargeBinary),
+    _required("source", LargeBinary),
+)
+
+# Files, jobs and runners each have an `owner`, such as a draft, and go when it does.
+files = Table(
+    "files",
+    metadata,
+    Column("id", WORD, primary_key=True),
+    _required("owner"),
+    _required("name"),
+    _required("size", BigInteger),
+    _required("at"),
+    Column("expires_at", WORD),
+)
+file_parts = Table(
+    "file_parts",
+    metadata,
+    Column("file", WORD, primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    _required("content", LargeBinary),
+)
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", WORD, primary_key=True),
+    _required("owner"),
+    _required("kind"),
+    _required("changes", Boolean),
+    _required("asked_at"),
+    _required("state"),
+    _required("runner"),
+    _required("progress"),
+    _required("task", LargeBinary),
+    _required("result", LargeBinary),
+    Index("jobs_by_state", "state", "asked_at"),
+    Index("jobs_by_owner", "owner", "asked_at"),
+)
+runners = Table(
+    "runners",
+    metadata,
+    Column("id", WORD, primary_key=True),
+    _required("owner"),
+    _required("seen_at"),
 )
 
 api_keys = Table(

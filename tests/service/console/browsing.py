@@ -42,14 +42,26 @@ class Page(HTMLParser):
             self.links.setdefault(data.strip(), self._open[1])
 
     def submit(self, changes=None, form=1):
-        """Form 0 signs out, on a page for someone who is signed in."""
+        """`form` is its place, or the end of its action's path. Form 0 signs out."""
+        if isinstance(form, str):
+            paths = [action.partition("?")[0] for action, _ in self.forms]
+            form = next(at for at, path in enumerate(paths) if path.endswith(form))
         action, values = self.forms[form]
         sent = self.client.post(action, data=values | (changes or {}), follow_redirects=True)
-        return Page(self.client, sent)
+        return settled(self.client, sent)
 
     def follow(self, words):
         return visit(self.client, urljoin(self.path, self.links[words]))
 
 
 def visit(client, path):
-    return Page(client, client.get(path, follow_redirects=True))
+    return settled(client, client.get(path, follow_redirects=True))
+
+
+def settled(client, response, refreshes=200):
+    """The page once it stops refreshing, as it does while a job runs."""
+    for _ in range(refreshes):
+        if "Refresh" not in response.headers:
+            return Page(client, response)
+        response = client.get(response.request.full_path, follow_redirects=True)
+    raise AssertionError("the job never finished")

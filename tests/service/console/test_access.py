@@ -19,6 +19,7 @@ from tests.service.console.browsing import visit
 from tests.service.harness import environment
 
 SIGN_IN = "/console/sign-in"
+WORKBENCH = "/console/workbench"
 PUBLIC = {
     "/",
     "/console/",
@@ -79,7 +80,8 @@ def test_a_stranger_is_sent_to_sign_in_from_every_page(app):
     for method, path in routes:
         answer = app.test_client().open(path, method=method, data={"csrf": "made up"})
         assert answer.location.startswith(SIGN_IN), path
-    assert {path for method, path in routes if method == "POST"} == POSTS.keys()
+    posts = {path for method, path in routes if method == "POST"}
+    assert {path for path in posts if not path.startswith(WORKBENCH)} == POSTS.keys()
     assert visit(app.test_client(), "/").path == SIGN_IN
 
 
@@ -93,6 +95,19 @@ def test_a_form_needs_its_role_and_its_own_sessions_token(signed_in, path, roles
             assert post(path, data=forged).status_code == 403
         assert post(path, data=own, headers={"Sec-Fetch-Site": "same-site"}).status_code == 403
         assert (post(path, data=own).status_code != 403) == (role in roles)
+
+
+def test_the_whole_workbench_needs_its_role_and_each_form_its_token(app, signed_in):
+    routes = [route for route in guarded(app) if route[1].startswith(WORKBENCH)]
+    assert routes
+    for role in ROLES:
+        page = signed_in(role)("/console")
+        own = page.forms[0][1] | {"once": "1"}
+        for method, path in routes:
+            if role not in ("analyst", "admin"):
+                assert page.client.open(path, method=method, data=own).status_code == 403, path
+            elif method == "POST":
+                assert page.client.post(path, data={"once": "1"}).status_code == 403, path
 
 
 def test_a_key_signs_in_and_goes_on_to_the_page_that_was_asked_for(app, services):

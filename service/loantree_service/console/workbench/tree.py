@@ -1,0 +1,11 @@
+"""The tree step."""
+
+from werkzeug import Response
+
+from loantree_service.console.workbench.steps import render, step
+from loantree_service.workbench.drafts import Draft
+
+
+@step("GET", "/tree")
+def draft_tree(draft: Draft) -> Response:
+    return render("frame.html")
