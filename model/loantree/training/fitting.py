@@ -25,6 +25,7 @@ from loantree.training.bands import BandEncoding
 from loantree.training.categories import CategoryEncoding, inferred_orders, stated_orders
 from loantree.training.cutoffs import policy_lines, with_cutoff
 from loantree.training.growers import grow
+from loantree.training.growers.mode import announcing_compilation
 from loantree.training.growers.pooling import pool_leaves
 from loantree.training.growers.search import follows_clean_rule
 from loantree.training.growers.splitting import Limits
@@ -79,26 +80,27 @@ def grow_tree(dataset: Dataset, progress: Progress = quiet) -> MonotoneTree:
     if policy.tree.method == "search":
         inferred = spared.with_best_last(inferred_orders(spared.columns, good, policy, weights))
     limits = Limits.of(policy.tree, len(good))
-    seek_rule = inferred.items() <= orders.items() or follows_clean_rule(
-        spared.columns, good, keys, required, limits, weights
-    )
-    if not seek_rule:
-        orders |= inferred
-    encoding, votes = CategoryEncoding(spared.columns, orders), bool(policy.outcome.approve)
-    root, kept, unasked = grow(
-        encoding.columns,
-        good,
-        keys,
-        policy.tree,
-        required | encoding.directions,
-        votes=votes,
-        progress=progress,
-        lines=policy_lines(policy, share),
-        reconcile=partial(reconciled, policy, _possible_cuts(dataset.derived)),
-        weights=weights,
-        seek_rule=seek_rule,
-        favored=spared.favored,
-    )
+    with announcing_compilation(progress):
+        seek_rule = inferred.items() <= orders.items() or follows_clean_rule(
+            spared.columns, good, keys, required, limits, weights
+        )
+        if not seek_rule:
+            orders |= inferred
+        encoding, votes = CategoryEncoding(spared.columns, orders), bool(policy.outcome.approve)
+        root, kept, unasked = grow(
+            encoding.columns,
+            good,
+            keys,
+            policy.tree,
+            required | encoding.directions,
+            votes=votes,
+            progress=progress,
+            lines=policy_lines(policy, share),
+            reconcile=partial(reconciled, policy, _possible_cuts(dataset.derived)),
+            weights=weights,
+            seek_rule=seek_rule,
+            favored=spared.favored,
+        )
     directions = {name: sign for name, sign in kept.items() if name not in orders}
     root = spared.decode(encoding.decode(root))
     if spared.favored:

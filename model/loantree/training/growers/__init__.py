@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 from loantree.policy.sections import Growth
 from loantree.training.growers.cart import grow_cart
-from loantree.training.growers.kernels import announcing_compilation
 from loantree.training.growers.pooling import pool_leaves
 from loantree.training.growers.search import Grown, Reconcile, grow_search
 from loantree.training.growers.splitting import Limits
@@ -33,24 +32,23 @@ def grow(
 ) -> Grown:
     """The tree, and the non-zero directions that it obeys. `cart` heeds no `lines`."""
     limits = Limits.of(growth, len(good))
-    with announcing_compilation(progress):
-        if growth.method == "cart":
-            grown = Grown(
-                grow_cart(columns, good, directions, limits, progress, weights), dict(directions)
-            )
-        else:
-            grown = grow_search(
-                columns,
-                good,
-                keys,
-                directions,
-                limits,
-                lines,
-                reconcile,
-                progress,
-                weights,
-                seek_rule=seek_rule,
-                favored=favored,
-            )
-        obeyed = {name: direction for name, direction in grown.directions.items() if direction}
-        return Grown(pool_leaves(grown.tree, columns, obeyed, votes=votes), obeyed, grown.unasked)
+    if growth.method == "cart":
+        grown = Grown(
+            grow_cart(columns, good, directions, limits, progress, weights), dict(directions)
+        )
+    else:
+        grown = grow_search(
+            columns,
+            good,
+            keys,
+            directions,
+            limits,
+            lines,
+            reconcile,
+            progress,
+            weights,
+            seek_rule=seek_rule,
+            favored=favored,
+        )
+    obeyed = {name: direction for name, direction in grown.directions.items() if direction}
+    return Grown(pool_leaves(grown.tree, columns, obeyed, votes=votes), obeyed, grown.unasked)

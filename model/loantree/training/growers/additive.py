@@ -1,9 +1,11 @@
 """The teacher's additive part: points for each bin, as on a scorecard."""
 
+from math import exp
+
 import numpy as np
 
 from loantree.training.growers.binning import DIRECTION, END, NUMBERS, START, Binned, Layout
-from loantree.training.growers.kernels import kernel
+from loantree.training.growers.kernels import kernel, view
 from loantree.values.column import Flags, Floats
 
 PASSES = 5
@@ -23,18 +25,19 @@ def additive_odds(
 
     Each of those counts for its `evidence`. The columns are fitted in turn, from `average`.
     """
-    odds = np.full(len(binned), average)
-    terms = np.zeros(layout[-1, END])
-    slopes, curvatures = np.empty(len(good)), np.empty(len(good))
-    columns = np.ascontiguousarray(binned.T)
+    odds = view(np.full(len(binned), average))
+    terms = view(np.zeros(layout[-1, END]))
+    slopes, curvatures = view(np.empty(len(good))), view(np.empty(len(good)))
+    by_column = np.ascontiguousarray(np.asarray(binned).T)
     for _ in range(PASSES):
         for row in range(len(good)):
-            predicted = 1 / (1 + np.exp(-odds[row]))
+            predicted = 1 / (1 + exp(-odds[row]))
             slopes[row] = evidence[row] * (good[row] - predicted)
             curvatures[row] = evidence[row] * max(predicted * (1 - predicted), 0.01)
         for column in range(len(layout)):
-            bins, own = columns[column], terms[layout[column, START] : layout[column, END]]
-            slope, curvature = np.zeros(len(own)), np.zeros(len(own))
+            bins = view(by_column[column])
+            own = terms[layout[column, START] : layout[column, END]]
+            slope, curvature = view(np.zeros(len(own))), view(np.zeros(len(own)))
             for row in range(len(good)):
                 slope[bins[row]] += slopes[row]
                 curvature[bins[row]] += curvatures[row]
@@ -54,25 +57,37 @@ def _refit(terms: Floats, slope: Floats, curvature: Floats, levels: int, directi
     A level's term is its points, and a number bin's is the step up to it from the bin before.
     The other rows move against each change, so that the average stays right.
     """
-    moves, total = np.zeros(len(terms)), curvature.sum() + 1e-9
+    moves, total, left_over = view(np.zeros(len(terms))), 1e-9, 0.0
+    for at in range(len(terms)):
+        total += curvature[at]
+        left_over += slope[at]
+    shift = 0.0  # What every bin has moved, beyond its own entry in `moves`.
     for _ in range(INNER_PASSES):
+        # A step moves all the bins from its own on. These are sums over them, kept up to date.
+        slope_on = weight_on = stepped = 0.0
+        for at in range(levels, len(terms)):
+            slope_on += slope[at] - curvature[at] * moves[at]
+            weight_on += curvature[at]
         for at in range(len(terms)):
-            is_step = at > levels
-            end = at + 1 if at < levels else len(terms)
+            is_step, own_slope = at > levels, slope[at] - curvature[at] * moves[at]
             pull = RIDGE * (len(terms) - levels - 1) if is_step else RIDGE
-            left_over = inside = weight = 0.0
-            for one in range(len(terms)):
-                residual = slope[one] - curvature[one] * moves[one]
-                left_over += residual
-                if at <= one < end:
-                    inside += residual
-                    weight += curvature[one]
+            inside, weight = (own_slope, curvature[at]) if at < levels else (slope_on, weight_on)
+            inside -= weight * (shift + stepped)
             share = weight / total
             move = (inside - share * left_over - pull * terms[at]) / (weight * (1 - share) + pull)
             move = min(max(move, -LONGEST_MOVE), LONGEST_MOVE)
             if is_step and (terms[at] + move) * direction < 0:
                 move = -terms[at]
             terms[at] += move
-            for one in range(len(terms)):
-                moves[one] += left_over / total + move * ((at <= one < end) - share)
+            shift += left_over / total - move * share
+            left_over = 0.0
+            if at < levels:
+                moves[at] += move
+            else:
+                stepped += move
+                moves[at] += stepped
+                slope_on -= own_slope
+                weight_on -= curvature[at]
+    for at in range(len(terms)):
+        moves[at] += shift
     return moves

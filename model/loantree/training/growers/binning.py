@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
-from numba import carray, types  # type: ignore[attr-defined]
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from loantree.training.growers.kernels import kernel, parallel_map, row_chunks
+from loantree.training.growers import mode
+from loantree.training.growers.kernels import codes_at, kernel, numbers_at, unsigned, view
+from loantree.training.growers.parallel import parallel_map, row_chunks
 from loantree.values.column import Column, Flags, Floats
 
 Binned: TypeAlias = NDArray[np.uint16]
@@ -47,6 +47,7 @@ def bin_columns(
     columns: Sequence[Column], edges: Sequence[Floats], directions: Sequence[int]
 ) -> Bins:
     """A value equal to one of its column's `edges` falls in the bin above that edge."""
+    mode.expect(len(columns[0]) * len(columns))
     floors = [
         np.concatenate([np.full(len(column.levels) + (column.numbers is not None), -np.inf), cuts])
         for column, cuts in zip(columns, edges, strict=True)
@@ -87,25 +88,6 @@ def address(array: NDArray[Any]) -> int:
     return array.ctypes.data if len(array) else 0
 
 
-@intrinsic
-def _pointer(context: Any, address: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.inttoptr(arguments[0], context.get_value_type(types.voidptr))
-
-    return types.voidptr(types.intp), build
-
-
-@kernel
-def numbers_at(address: int, rows: int) -> Floats:
-    """Columns are passed by address, as Numba would compile anew for each length of a tuple."""
-    return carray(_pointer(address), rows, np.float64)  # type: ignore
-
-
-@kernel
-def codes_at(address: int, rows: int) -> NDArray[np.int16]:
-    return carray(_pointer(address), rows, np.int16)  # type: ignore
-
-
 @kernel
 def _fill(
     binned: Binned,
@@ -116,8 +98,8 @@ def _fill(
     layout: Layout,
     floors: Floats,
 ) -> Flags:
-    mixed = np.zeros(len(floors), np.bool_)
-    found = np.empty(BLOCK, np.uint32)
+    mixed = view(np.zeros(len(floors), np.bool_))
+    found = view(np.empty(BLOCK, np.uint32))
     for low in range(start, stop, BLOCK):
         high = min(low + BLOCK, stop)
         block = binned[low:high]
@@ -140,13 +122,14 @@ def _fill(
 @kernel
 def _locate(values: Floats, floors: Floats, mixed: Flags, found: NDArray[np.uint32]) -> None:
     """Binary search, a step at a time for all values, so that no branch is mispredicted."""
-    found[:] = 0
+    for row in range(len(values)):
+        found[row] = 0
     span = len(floors)
     while span > 1:
-        step = np.uint32(span // 2)
+        step = unsigned(span // 2)
         ahead = floors[step:]
         for row in range(len(values)):
-            found[row] += step * np.uint32(ahead[found[row]] <= values[row])
+            found[row] += step * unsigned(ahead[found[row]] <= values[row])
         span -= span // 2
     for row in range(len(values)):
         mixed[found[row]] |= values[row] > floors[found[row]]

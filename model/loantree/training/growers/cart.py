@@ -25,7 +25,6 @@ from loantree.training.growers.binning import (
     Binned,
     Layout,
     bin_columns,
-    numbers_at,
 )
 from loantree.training.growers.histogram import (
     HALF,
@@ -38,7 +37,8 @@ from loantree.training.growers.histogram import (
     pack,
     sum_of,
 )
-from loantree.training.growers.kernels import kernel, parallel_map, row_chunks
+from loantree.training.growers.kernels import kernel, numbers_at, signed, view
+from loantree.training.growers.parallel import parallel_map, row_chunks
 from loantree.training.growers.questions import QuestionBuilder
 from loantree.training.growers.splitting import (
     FORBIDDEN,
@@ -216,7 +216,7 @@ def _best_split(
     """
     total = sum_of(sums[: layout[0, END]])
     best = SplitInfo(FORBIDDEN, 0, 0.0, 0, 0)
-    bounds = np.full(len(sums), FORBIDDEN)
+    bounds = view(np.full(len(sums), FORBIDDEN))
     for column in range(len(layout)):
         first, end = layout[column, NUMBERS], layout[column, END]
         levels, numbers = sums[layout[column, START] : first], sums[first:end]
@@ -224,7 +224,7 @@ def _best_split(
         level_rows = counts[layout[column, START] : first]
         real = RowCounts(level_rows, counts[first:end], 0, len(rows), fewest)
         found, at, choice = best_cut(
-            levels, order, numbers, np.int64(0), total, direction, criterion, real
+            levels, order, numbers, signed(0), total, direction, criterion, real
         )
         value = floors[first + at] if at else -np.inf
         best = _better(best, SplitInfo(found, column, value, choice, sum_of(numbers[:at]) & WEIGHT))
@@ -238,7 +238,7 @@ def _best_split(
         first = layout[column, NUMBERS]
         levels = sums[layout[column, START] : first]
         order, direction = ranked(levels, criterion), layout[column, DIRECTION]
-        before, rows_before = np.int64(0), 0
+        before, rows_before = signed(0), 0
         for at in range(first, layout[column, END]):
             if ends[at] and bounds[at] >= best.gain - slack:
                 in_bin = inside[ends[at] - (counts[at] & WEIGHT) : ends[at]]
@@ -295,8 +295,8 @@ def _rows_to_sort(
     binned: Binned, layout: Layout, rows: Rows, counts: Sums, bounds: Floats, needed: float
 ) -> tuple[Rows, NDArray[np.int64]]:
     """The rows of each bin whose bound reaches `needed`, and where they end; 0 for other bins."""
-    ends = np.zeros(len(counts), np.int64)
-    columns = np.empty((len(layout), 2), np.uint32)
+    ends = view(np.zeros(len(counts), np.int64))
+    columns = view(np.empty((len(layout), 2), np.uint32))
     opened, size = 0, 1
     for column in range(len(layout)):
         size_before = size
@@ -306,7 +306,7 @@ def _rows_to_sort(
                 size += counts[at] & WEIGHT
         columns[opened, 0], columns[opened, 1] = column, layout[column, START]
         opened += size > size_before
-    inside = np.empty(size, np.uint32)
+    inside = view(np.empty(size, np.uint32))
     for row in rows:
         for column in range(opened):
             slot = columns[column, 1] + binned[row, columns[column, 0]]
@@ -319,12 +319,12 @@ def _rows_to_sort(
 @kernel
 def _distinct(numbers: Floats, packed: Sums, rows: Rows) -> tuple[Floats, Sums, Sums]:
     """The rows' distinct values in rising order, and the sum and the rows at each."""
-    unsorted = np.empty(len(rows))
+    unsorted = view(np.empty(len(rows)))
     for at, row in enumerate(rows):
         unsorted[at] = numbers[row]
-    values, sums = np.empty(len(rows)), np.zeros(len(rows), np.int64)
-    counts, count = np.zeros(len(rows), np.int64), 0
-    for place in np.argsort(unsorted, kind="mergesort"):
+    values, sums = view(np.empty(len(rows))), view(np.zeros(len(rows), np.int64))
+    counts, count = view(np.zeros(len(rows), np.int64)), 0
+    for place in view(np.argsort(unsorted, kind="mergesort")):
         if count == 0 or unsorted[place] > values[count - 1]:
             values[count] = unsorted[place]
             count += 1

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from loantree.training.growers.binning import DIRECTION, END, NUMBERS, START, Binned, Layout
 from loantree.training.growers.histogram import HALF, UNIT, Rows, Sums, both_histograms, sum_of
-from loantree.training.growers.kernels import kernel
+from loantree.training.growers.kernels import kernel, signed, unsigned, view
 from loantree.training.growers.splitting import REAL, Criterion, best_cut, level_set, ranked
 from loantree.values.column import Floats
 
@@ -29,15 +29,13 @@ def column_cuts(
     layout: Layout, sums: Sums, criterion: Criterion
 ) -> tuple[Floats, NDArray[np.int64]]:
     """The gain and the mask of each column's best cut."""
-    gains, masks = np.empty(len(layout)), np.empty(len(layout), np.int64)
+    gains, masks = view(np.empty(len(layout))), view(np.empty(len(layout), np.int64))
     total = sum_of(sums[: layout[0, END]])
     for column in range(len(layout)):
         first = layout[column, NUMBERS]
         levels, numbers = sums[layout[column, START] : first], sums[first : layout[column, END]]
         order, direction = ranked(levels, criterion), layout[column, DIRECTION]
-        found, at, choice = best_cut(
-            levels, order, numbers, np.int64(0), total, direction, criterion
-        )
+        found, at, choice = best_cut(levels, order, numbers, signed(0), total, direction, criterion)
         gains[column], masks[column] = found, ((1 << at) - 1) << len(levels)
         for level in level_set(order, choice):
             masks[column] |= 1 << level
@@ -46,13 +44,13 @@ def column_cuts(
 
 @kernel
 def divide(binned: Binned, column: int, mask: int, rows: Rows) -> tuple[Rows, Rows]:
-    left, right = np.empty(len(rows), np.uint32), np.empty(len(rows), np.uint32)
-    lefts = rights = np.uint64(0)
+    left, right = view(np.empty(len(rows), np.uint32)), view(np.empty(len(rows), np.uint32))
+    lefts, rights, one = unsigned(0), unsigned(0), unsigned(1)
     for row in rows:
-        goes = np.uint64(mask >> binned[row, column] & 1)
+        goes = unsigned(mask >> binned[row, column] & 1)
         left[lefts] = right[rights] = row
         lefts += goes
-        rights += np.uint64(1) - goes
+        rights += one - goes
     return left[:lefts], right[:rights]
 
 
@@ -73,9 +71,9 @@ def grow_flat(
 
     `sums` is the histogram of `rows`. Each column's gains are multiplied by its `gain_scale` entry.
     """
-    nodes = np.zeros((2 * leaves - 1, 3), np.int64)
-    gains, depths = np.zeros(len(nodes)), np.zeros(len(nodes), np.int64)
-    children = np.zeros(len(nodes), np.int64)
+    nodes = view(np.zeros((2 * leaves - 1, 3), np.int64))
+    gains, depths = view(np.zeros(len(nodes))), view(np.zeros(len(nodes), np.int64))
+    children = view(np.zeros(len(nodes), np.int64))
     node_rows, histograms = [rows], [sums]
     scored, last = 0, 0.0
     while len(node_rows) < len(nodes):
@@ -86,18 +84,18 @@ def grow_flat(
                     if found[column] * gain_scale[column] > gains[node]:
                         gains[node] = found[column] * gain_scale[column]
                         nodes[node, COLUMN], nodes[node, MASK] = column, masks[column]
-        best = np.argmax(gains)
+        best = int(np.argmax(gains))
         if gains[best] <= penalty:
             break
         last, gains[best] = gains[best], 0.0
         scored = children[best] = len(node_rows)
-        depths[scored : scored + 2] = depths[best] + 1
+        depths[scored] = depths[scored + 1] = depths[best] + 1
         left, right = divide(binned, nodes[best, COLUMN], nodes[best, MASK], node_rows[best])
         node_rows.append(left)
         node_rows.append(right)
         for side in both_histograms(binned, layout, packed, left, right, histograms[best]):
             histograms.append(side)
-    ordered, waiting = np.zeros((len(node_rows), 3), np.int64), [0]
+    ordered, waiting = view(np.zeros((len(node_rows), 3), np.int64)), [0]
     for place in range(len(node_rows)):
         node = waiting.pop()
         ordered[place, SUM] = sum_of(histograms[node][: layout[0, END]])

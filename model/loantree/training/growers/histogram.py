@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loantree.training.growers.binning import END, START, Binned, Layout
-from loantree.training.growers.kernels import kernel
+from loantree.training.growers.kernels import kernel, view
 from loantree.values.column import Flags, Floats, Integers
 
 Sums: TypeAlias = NDArray[np.int64]
@@ -36,8 +36,8 @@ def all_rows(count: int) -> Rows:
 
 @kernel
 def histogram(binned: Binned, layout: Layout, packed: Sums, rows: Rows) -> Sums:
-    sums = np.zeros(layout[-1, END], np.int64)
-    starts = np.empty(len(layout), np.uint32)  # Unsigned, to spare a check for negative indexes.
+    sums = view(np.zeros(layout[-1, END], np.int64))
+    starts = view(np.empty(len(layout), np.uint32))  # Unsigned, to spare a check of sign.
     for column in range(len(layout)):
         starts[column] = layout[column, START]
     for row in rows:
@@ -61,7 +61,7 @@ def both_histograms(
 ) -> tuple[Sums, Sums]:
     """Count the smaller side; the other is what remains of the parent."""
     smaller = histogram(binned, layout, packed, left if len(left) <= len(right) else right)
-    larger = np.empty(len(parent), np.int64)
+    larger = view(np.empty(len(parent), np.int64))
     for at in range(len(parent)):
         larger[at] = parent[at] - smaller[at]
     return (smaller, larger) if len(left) <= len(right) else (larger, smaller)

@@ -40,13 +40,14 @@ from loantree.training.growers.histogram import (
     pack,
     sum_of,
 )
-from loantree.training.growers.kernels import kernel, parallel_map
+from loantree.training.growers.kernels import kernel, view
+from loantree.training.growers.parallel import parallel_map
 from loantree.training.growers.pooling import pooled
 from loantree.training.growers.splitting import (
     REAL,
     Criterion,
     Limits,
-    real_weight,
+    large_enough,
     utility,
     weight,
 )
@@ -142,8 +143,8 @@ class Lookahead:
     def _improved(self, nodes: FlatTree, node: int, rows: Rows, sums: Sums, depth: int) -> FlatTree:
         def tried(cut: tuple[int, int]) -> FlatTree:
             sides = self._sides(*cut, rows, sums)
-            totals = (sum_of(side[: self._layout[0, END]]) for _, side in sides)
-            if any(real_weight(total, self._criterion) < self._limits.rows for total in totals):
+            left, right = (sum_of(side[: self._layout[0, END]]) for _, side in sides)
+            if not large_enough(left, right, self._criterion):
                 return nodes
             below = [self._greedy(*side, depth + 1)[0] for side in sides]
             return _grafted(nodes, node, cut, below)
@@ -211,7 +212,7 @@ def _grafted(
 def objective(nodes: FlatTree, layout: Layout, criterion: Criterion) -> float:
     """The total utility of all rows, once the leaves are pooled to keep every direction."""
     leaves = (len(nodes) + 1) // 2
-    means, weights = np.empty(leaves), np.empty(leaves)
+    means, weights = view(np.empty(leaves)), view(np.empty(leaves))
     leaf = 0
     for node in range(len(nodes)):
         if not nodes[node, MASK]:
@@ -228,17 +229,17 @@ def objective(nodes: FlatTree, layout: Layout, criterion: Criterion) -> float:
 @kernel
 def _regions(nodes: FlatTree, layout: Layout) -> NDArray[np.int64]:
     """For each leaf and column, a bit for each bin that reaches the leaf."""
-    regions = np.empty(((len(nodes) + 1) // 2, len(layout)), np.int64)
-    stack = np.empty_like(regions)
+    regions = view(np.empty(((len(nodes) + 1) // 2, len(layout)), np.int64))
+    stack = view(np.empty(regions.shape, np.int64))
     for column in range(len(layout)):
         stack[0, column] = (1 << (layout[column, END] - layout[column, START])) - 1
     top = leaf = 0
     for node in range(len(nodes)):
-        copy = stack[top + 1] if nodes[node, MASK] else regions[leaf]
+        copy, place = (stack, top + 1) if nodes[node, MASK] else (regions, leaf)
         for column in range(len(layout)):
-            copy[column] = stack[top, column]
+            copy[place, column] = stack[top, column]
         if nodes[node, MASK]:
-            copy[nodes[node, COLUMN]] &= nodes[node, MASK]
+            stack[top + 1, nodes[node, COLUMN]] &= nodes[node, MASK]
             stack[top, nodes[node, COLUMN]] &= ~nodes[node, MASK]
             top += 1
         else:
@@ -250,7 +251,7 @@ def _regions(nodes: FlatTree, layout: Layout) -> NDArray[np.int64]:
 def leaf_pairs(nodes: FlatTree, layout: Layout) -> NDArray[np.int64]:
     """Each (worse leaf, better leaf, column) that a direction orders, judged by bins."""
     regions = _regions(nodes, layout)
-    pairs = np.empty((len(regions) ** 2 // 2, 3), np.int64)
+    pairs = view(np.empty((len(regions) ** 2 // 2, 3), np.int64))
     count = 0
     for one in range(len(regions)):
         for other in range(one):

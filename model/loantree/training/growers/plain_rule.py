@@ -21,9 +21,9 @@ from loantree.training.growers.flat_tree import (
 from loantree.training.growers.histogram import UNIT, all_rows
 from loantree.training.growers.lookahead import Lookahead, leaf_pairs
 from loantree.training.growers.splitting import REAL, Limits
-from loantree.training.growers.teacher import TeacherScores, fit_teacher
+from loantree.training.growers.teacher import Boosted, boost, tested_rows
 from loantree.tree.nodes import Node
-from loantree.values.column import Flags, Floats
+from loantree.values.column import Flags, Floats, Integers
 from loantree.values.weights import as_evidence
 
 CLEAN = 0.6
@@ -47,20 +47,37 @@ def find_rule(sample: BinnedSample, limits: Limits, sweeps: int = 2) -> FlatTree
     return search.best(penalty / float(evidence.mean()), sweeps)
 
 
-def rule_suffices(rule: FlatTree, sample: BinnedSample, teacher: TeacherScores) -> bool:
-    """Whether the teacher fails to tell good from bad within the rule's leaves, on unseen rows."""
+def rule_suffices(rule: FlatTree, sample: BinnedSample, boosted: Boosted | None = None) -> bool:
+    """Whether boosting fails to tell good from bad within the rule's leaves, on unseen rows."""
     reached, positions = np.zeros(len(sample.good)), np.arange(float(len(rule)))
     add_leaf_values(rule, positions, sample.binned, all_rows(len(reached)), reached)
-    tested = ~np.isnan(teacher.out_of_fold)
+    tested = tested_rows(len(reached))
     leaves = reached[tested].astype(np.intp)
     evidence = as_evidence(sample.good, sample.weights)[tested]
     rows = np.bincount(leaves, evidence)[leaves]
-    outcomes, scores = (
-        part - np.bincount(leaves, part * evidence)[leaves] / rows
-        for part in (sample.good[tested], teacher.out_of_fold[tested])
-    )
+
+    def within_leaf(values: Floats | Flags) -> Floats:
+        return np.asarray(values - np.bincount(leaves, values * evidence)[leaves] / rows)
+
+    outcomes, needed = within_leaf(sample.good[tested]), _margin_needed(rule, sample.good)
+    if _widest_margin(outcomes, leaves) < needed:
+        return True
+    scores = within_leaf((boosted or boost(sample, sample.binned)).out_of_fold)
     agreement = outcomes * scores * evidence
-    return bool(agreement.sum() <= _margin_needed(rule, sample.good) * sqrt((agreement**2).sum()))
+    return bool(agreement.sum() <= needed * sqrt((agreement**2).sum()))
+
+
+def _widest_margin(outcomes: Floats, leaves: Integers) -> float:
+    """The most standard errors by which any scores could beat a rule: few, if it has few misses.
+
+    Scores add up to nothing in each leaf, so the rows' agreements are at right angles to
+    `1 / outcomes` there. Their sum over their length is then at most the length of what is left of
+    a vector of ones, once its part along that line is taken out.
+    """
+    _, mixed = np.unique(leaves[outcomes != 0], return_inverse=True)
+    line = 1 / outcomes[outcomes != 0]
+    along = np.bincount(mixed, line) ** 2 / np.bincount(mixed, line**2)
+    return sqrt(max(len(line) - along.sum(), 0))
 
 
 def may_be_clean(greedy: Node) -> bool:
@@ -73,9 +90,7 @@ def may_be_clean(greedy: Node) -> bool:
 def clean_rule(sample: BinnedSample, limits: Limits) -> FlatTree | None:
     """The rule, if it explains most of the outcomes and a teacher adds nothing to it."""
     rule = find_rule(sample, limits)
-    if _is_clean(rule) and rule_suffices(rule, sample, fit_teacher(sample, sample.binned[:0])):
-        return rule
-    return None
+    return rule if _is_clean(rule) and rule_suffices(rule, sample) else None
 
 
 def _is_clean(rule: FlatTree) -> bool:

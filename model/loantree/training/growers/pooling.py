@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from loantree.training.growers.kernels import kernel
+from loantree.training.growers.kernels import kernel, view
 from loantree.tree.monotone import Favored, ordered_pairs
 from loantree.tree.nodes import Node, Split
 from loantree.values.column import Column, Floats
@@ -76,7 +76,7 @@ def _refitted(node: Node, values: Iterator[float]) -> Node:
 @kernel
 def pooled(values: Floats, weights: Floats, pairs: NDArray[np.int64]) -> Floats:
     """Join the (worse, better) pair most out of order at its weighted mean, until none is."""
-    values, pools = values.copy(), np.arange(len(values))
+    values, pools = view(np.copy(values)), view(np.arange(len(values)))
     while True:
         most, one, other = 0.0, 0, 0
         for pair in range(len(pairs)):

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loantree.training.growers.binning import address, arrays, codes_at, numbers_at
+from loantree.training.growers.binning import address, arrays
 from loantree.training.growers.histogram import Rows
-from loantree.training.growers.kernels import kernel
+from loantree.training.growers.kernels import codes_at, kernel, numbers_at, unsigned, view
 from loantree.tree.nodes import Question
 from loantree.values.column import Column, Flags, Level
 from loantree.values.weights import Weights
@@ -100,7 +100,7 @@ def _divide(
 ) -> tuple[Rows, Rows, float, float]:
     """The rows of each side, the last number on the left and the first on the right."""
     numbers, codes = numbers_at(numbers_address, size), codes_at(codes_address, size)
-    left, right = np.empty(len(rows), np.uint32), np.empty(len(rows), np.uint32)
+    left, right = view(np.empty(len(rows), np.uint32)), view(np.empty(len(rows), np.uint32))
     lefts = rights = 0
     below, above = -np.inf, np.inf
     for row in rows:
@@ -111,8 +111,8 @@ def _divide(
             number = numbers[row]
             goes = number < value
             # A lookup, because a branch here would be mispredicted half the time.
-            below = max(below, number + _IGNORE_OR_KEEP[np.uint8(goes)])
-            above = min(above, number - _IGNORE_OR_KEEP[np.uint8(not goes)])
+            below = max(below, number + _IGNORE_OR_KEEP[unsigned(goes)])
+            above = min(above, number - _IGNORE_OR_KEEP[unsigned(not goes)])
         left[lefts] = right[rights] = row
         lefts += goes
         rights += not goes

@@ -36,7 +36,7 @@ from loantree.training.growers.plain_rule import (
 from loantree.training.growers.questions import QuestionBuilder
 from loantree.training.growers.splitting import FEW_ROWS, LEAVES, LONG_JOB, MOST_DEPTH, Limits
 from loantree.training.growers.student import Line, distil
-from loantree.training.growers.teacher import fit_teacher
+from loantree.training.growers.teacher import boost, fit_teacher
 from loantree.training.growers.twins import without_twins
 from loantree.tree.nodes import Node, Split
 from loantree.values.column import Column, Flags, Keys
@@ -118,7 +118,7 @@ def grow_search(
 
     announce("Fitting the teacher.")
     teacher = fit_teacher(sample)
-    if rule_suffices(find_rule(sample, scaled, sweeps=0), sample, teacher):
+    if rule_suffices(find_rule(sample, scaled, sweeps=0), sample, teacher.boosted):
         nodes, teacher_rows = find_rule(sample, scaled), 0
     else:
         announce(f"Searching for the best tree of up to {limits.leaves} leaves.")
@@ -153,7 +153,7 @@ def follows_clean_rule(
 
 def _shortlist(names: list[str], sample: BinnedSample, greedy: Node) -> list[str]:
     """The columns that a teacher gains most from, and those that the greedy tree asks about."""
-    gains = fit_teacher(sample, sample.binned[:0]).gains
+    gains = boost(sample, sample.binned).gains
     best = set(np.argsort(-gains, kind="stable")[:SHORTLIST].tolist())
     asked = {question.feature for question in greedy.questions()}
     return [name for at, name in enumerate(names) if at in best or name in asked]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from loantree.policy.sections import Growth
 from loantree.training.growers.binning import NO_NUMBERS
 from loantree.training.growers.histogram import HALF, WEIGHT, Sums
-from loantree.training.growers.kernels import kernel, small_kernel
+from loantree.training.growers.kernels import kernel, small_kernel, unsigned, view
 from loantree.values.column import Floats
 
 LEAVES = 32
@@ -78,13 +78,15 @@ def weight(amount: int, criterion: Criterion) -> int:
 
 
 @small_kernel
-def real_weight(amount: int, criterion: Criterion) -> int:
-    return (amount & WEIGHT) >> (REAL if len(criterion.curve) else 0)
+def large_enough(left: int, right: int, criterion: Criterion) -> bool:
+    """Whether both sides have the real rows that the criterion asks for."""
+    least = criterion.min_rows << (REAL if len(criterion.curve) else 0)
+    return left & WEIGHT >= least and right & WEIGHT >= least
 
 
 @small_kernel
 def utility(mean: float, curve: Floats) -> float:
-    at = np.uint32(mean)
+    at = unsigned(mean)
     return float(curve[at] + (mean - at) * (curve[at + 1] - curve[at]))
 
 
@@ -99,7 +101,7 @@ def log_loss(good: float, rows: float) -> float:
 @small_kernel
 def gain(left: int, right: int, direction: int, criterion: Criterion) -> float:
     """On two outcomes, the fall in squared error is half the fall in Gini impurity."""
-    if min(real_weight(left, criterion), real_weight(right, criterion)) < criterion.min_rows:
+    if not large_enough(left, right, criterion):
         return FORBIDDEN
     rows, rest = float(weight(left, criterion)), float(weight(right, criterion))
     good, rest_good = float(left >> HALF), float(right >> HALF)
@@ -121,12 +123,12 @@ def ranked(levels: Sums, criterion: Criterion) -> NDArray[np.int64]:
     """The levels that hold rows, worst first. The best set is always a run from one end."""
     if len(levels) == 0:
         return levels
-    rates = np.empty(len(levels))
+    rates = view(np.empty(len(levels)))
     filled = 0
     for level, amount in enumerate(levels):
         rates[level] = (amount >> HALF) / weight(amount, criterion) if amount else np.inf
         filled += amount != 0
-    return np.argsort(rates, kind="mergesort")[:filled]
+    return view(np.argsort(rates, kind="mergesort"))[:filled]
 
 
 @kernel
@@ -149,7 +151,7 @@ def best_cut(
     levels: Sums,
     order: NDArray[np.int64],
     numbers: Sums,
-    before: int | np.int64,
+    before: int,
     total: int,
     direction: int,
     criterion: Criterion,

@@ -19,7 +19,8 @@ from loantree.training.growers.flat_tree import (
     subtree_end,
 )
 from loantree.training.growers.histogram import HALF, UNIT, WEIGHT, all_rows, histogram, pack
-from loantree.training.growers.kernels import kernel, parallel_map
+from loantree.training.growers.kernels import kernel
+from loantree.training.growers.parallel import parallel_map
 from loantree.training.growers.splitting import MOST_DEPTH, Criterion
 from loantree.values.column import Flags, Floats
 from loantree.values.weights import Weights, as_evidence
@@ -43,23 +44,29 @@ WANTED_ROWS = 24_000, 60_000
 SWAPPED = 0.3
 
 
+class Boosted(NamedTuple):
+    odds: tuple[Floats, ...]
+    """Each member's log odds for every row."""
+    out_of_fold: Floats
+    """The probability of each of the `tested_rows`, from the member that never saw it.
+    It is at the odds of the rows themselves, whatever their weights."""
+    gains: Floats
+    """What the members' questions about each column gained."""
+
+
 class TeacherScores(NamedTuple):
     binned: Binned
     """The real rows, then the made-up ones."""
     predicted: Floats
-    out_of_fold: Floats
-    """Each real row's probability from a member that never saw it; NaN if all members did.
-    It is at the odds of the rows themselves, whatever their weights."""
-    gains: Floats
-    """What the members' questions about each column gained."""
+    boosted: Boosted
     weights: Floats | None = None
     """How many applicants each row stands for, whichever outcome it happened to have."""
 
 
 def fit_teacher(sample: BinnedSample, unseen: Binned | None = None) -> TeacherScores:
-    """Each member leaves out one fold, which tells it when to stop; their log odds are averaged.
+    """The log odds of the boosted members and of the additive model are averaged.
 
-    Members learn from each outcome's rows as the evidence that they are. What the weights add to
+    They learn from each outcome's rows as the evidence that they are. What the weights add to
     one outcome as a whole only shifts the log odds, and is put in afterwards.
     `unseen` rows are scored in place of made-up ones.
     """
@@ -68,22 +75,39 @@ def fit_teacher(sample: BinnedSample, unseen: Binned | None = None) -> TeacherSc
     evidence = as_evidence(good, weights)
     of_bad, of_good = (_stands_for(rows, evidence, weights) for rows in (~good, good))
     shift = log(of_good / of_bad)
-    folds = range(FOLDS if len(good) < PLENTY else 2)
-    members = parallel_map(
-        partial(_boost, binned, good, evidence, layout), folds, binned.size * PATIENCE
-    )
-    out_of_fold = np.full(len(good), np.nan)
-    for fold, (_, last, _) in enumerate(members):
-        out_of_fold[fold::FOLDS] = _sigmoid(last[fold : len(good) : FOLDS])
-    best, _, gains = zip(*members, strict=True)
+    boosted = boost(sample, binned)
     additive = additive_odds(binned, layout, good, evidence, _average_odds(good, evidence))
-    share = _additive_share(sample, evidence, best) if len(good) >= PLENTY else ADDITIVE
-    odds = (1 - share) * np.mean(best, axis=0) + share * additive
-    scores = TeacherScores(binned, _sigmoid(odds + shift), out_of_fold, np.sum(gains, axis=0))
+    share = _additive_share(sample, evidence, boosted.odds) if len(good) >= PLENTY else ADDITIVE
+    odds = (1 - share) * np.mean(boosted.odds, axis=0) + share * additive
+    scores = TeacherScores(binned, _sigmoid(odds + shift), boosted)
     if weights is None:
         return scores
     expected = of_bad + _sigmoid(odds) * (of_good - of_bad)
     return scores._replace(weights=np.resize(evidence, len(binned)) * expected)
+
+
+def boost(sample: BinnedSample, binned: Binned) -> Boosted:
+    """Each member leaves out one fold, which tells it when to stop.
+
+    They score all of `binned`, which starts with the sample's rows.
+    """
+    good, evidence = sample.good, as_evidence(sample.good, sample.weights)
+    member = partial(_member, binned, good, evidence, sample.layout)
+    members = parallel_map(member, _folds(len(good)), binned.size * PATIENCE)
+    out_of_fold = np.empty(len(good))
+    for fold, (_, last, _) in enumerate(members):
+        out_of_fold[fold::FOLDS] = _sigmoid(last[fold : len(good) : FOLDS])
+    best, _, gains = zip(*members, strict=True)
+    return Boosted(best, out_of_fold[tested_rows(len(good))], np.sum(gains, axis=0))
+
+
+def tested_rows(rows: int) -> Flags:
+    """Those that some member leaves out."""
+    return np.arange(rows) % FOLDS < len(_folds(rows))
+
+
+def _folds(rows: int) -> range:
+    return range(FOLDS if rows < PLENTY else 2)
 
 
 def _additive_share(sample: BinnedSample, evidence: Floats, members: tuple[Floats, ...]) -> float:
@@ -115,7 +139,7 @@ def _with_copies(binned: Binned) -> Binned:
     return np.vstack([binned, np.where(random.random(copies.shape) < SWAPPED, donors, copies)])
 
 
-def _boost(
+def _member(
     binned: Binned, good: Flags, evidence: Floats, layout: Layout, fold: int
 ) -> tuple[Floats, Floats, Floats]:
     """Every row's log odds at the best round on the fold and at the last, and each column's gain.

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import loantree
-from loantree.training.growers import binned_sample, cart, kernels, search
+from loantree.training.growers import binned_sample, cart, parallel, search
 from loantree.training.growers.questions import roundest
 from loantree.tree.monotone import is_monotone
 from loantree.values.column import Column
@@ -44,10 +44,10 @@ def test_the_order_of_rows_and_the_number_of_cores_change_nothing(method, sample
     if sampled:
         monkeypatch.setattr(binned_sample, "MOST_ROWS", 1000)
     columns, good = messy(3, 3000)
-    monkeypatch.setattr(kernels, "CORES", 1)
+    monkeypatch.setattr(parallel, "CORES", 1)
     first = grown(columns, good, method=method)
-    monkeypatch.setattr(kernels, "CORES", 3)
-    monkeypatch.setattr(kernels, "THREADED_FROM", 0)
+    monkeypatch.setattr(parallel, "CORES", 3)
+    monkeypatch.setattr(parallel, "THREADED_FROM", 0)
     order = np.random.default_rng(0).permutation(len(good))
     assert grown(taken(columns, order), good[order], method=method) == first
 
