@@ -1,7 +1,6 @@
 """From JSON to checked values, with every bad field named."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
 from itertools import islice
@@ -13,6 +12,7 @@ from marshmallow import Schema, ValidationError, fields, validate
 from loantree.phrases import did_you_mean
 from loantree_service.errors import InvalidRequestError, MalformedError
 from loantree_service.store import clock
+from loantree_service.text import unnumbered
 
 MAX_NAMED_FIELDS = 100
 MAX_LINE = 200
@@ -29,13 +29,6 @@ _HINTS = {
 }
 # Control characters, lone surrogates, and the marks that reverse the text that follows them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_NO_WIDTH = re.compile("[\xad\u180e\u200b-\u200f\u2060-\u2064\ufeff]")
-_FILLERS = "\u115f\u1160\u2800\u3164\uffa0"  # letters and a symbol that are drawn as a space
-# 1. 1) (1) #1 1: 1 - a. A) and bullets, but not "1.5 years", "30 - 60 days" or "A. Smith".
-_LIST_MARKS = re.compile(
-    r"^(?:(?:\(?\d{1,2}[.):]\)?(?!\d)|#\d[.):]?(?=\s)|\d\s*[-\u2013](?=\s*[A-Z])"
-    r"|\(?[a-fA-F]\)|[a-f]\.(?=\s)|[-*\u2013\u2014](?=\s)|[\u2022\xb7])\s*)+"
-)
 
 
 def parse(text: bytes, decoder: msgspec.json.Decoder[Any] = REQUEST) -> Any:
@@ -82,22 +75,6 @@ def _with_hint(name: str, fault: str, schema: Schema) -> str:
     if fault != schema.error_messages["unknown"] or "." in name:
         return fault
     return fault.removesuffix(".") + (did_you_mean(name, schema.fields) or ".")
-
-
-def is_blank(text: str) -> bool:
-    """Whether nothing of `text` would show on paper."""
-    return all(unicodedata.category(one)[0] in "CMZ" or one in _FILLERS for one in text)
-
-
-def visible(text: str) -> str:
-    """Without the characters of no width that come along with pasted text."""
-    return _NO_WIDTH.sub("", text)
-
-
-def unnumbered(text: str) -> str:
-    """An item without the number or bullet typed before it, as a letter numbers its own lists."""
-    words = _LIST_MARKS.sub("", visible(text).strip())
-    return "" if is_blank(words) else words
 
 
 def _one_line(text: str) -> None:

@@ -12,9 +12,10 @@ from loantree_service.cases import people
 from loantree_service.cases.holders import holder_of
 from loantree_service.cases.state import State, Status, status_of
 from loantree_service.errors import KeyReusedError, StaleError
-from loantree_service.parsing import REQUEST, unnumbered
+from loantree_service.parsing import REQUEST
 from loantree_service.store import clock
 from loantree_service.store.chain import Event
+from loantree_service.text import unnumbered
 
 NOTICE_DAYS = 30  # 12 CFR 1002.9(a)(1)
 Day: TypeAlias = date  # for a class that has a field called `date`

@@ -3,16 +3,18 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from loantree import Decision, Model, Offer, Reason
 from loantree.policy import Source
 from loantree.values import Feature, Value
-from loantree_service.cases.case import Review
 from loantree_service.cases.people import people_in
 from loantree_service.errors import ConflictError
 from loantree_service.letters.letter import Kind
-from loantree_service.parsing import unnumbered
+from loantree_service.text import unnumbered
+
+if TYPE_CHECKING:  # `train` checks a policy's letters, and should not wait for the store to load
+    from loantree_service.cases.case import Review
 
 BUREAU: frozenset[Source] = frozenset({"credit_report", "credit_score"})
 
@@ -69,7 +71,7 @@ class ActionTaken:
     decision: Decision
     applicant: Mapping[str, Any]
     details: Mapping[str, Any] = field(default_factory=dict)
-    review: Review | None = None
+    review: "Review | None" = None
     reference: str | None = None
     withdrawn: bool = False
     offered_before: bool = False

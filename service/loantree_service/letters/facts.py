@@ -13,17 +13,12 @@ from loantree_service.letters.action_taken import BUREAU, ActionTaken, has_no_re
 from loantree_service.letters.details import MAX_KEY_FACTORS, prefix
 from loantree_service.letters.lender import Missing, lender_values, policy_gaps, stated
 from loantree_service.letters.letter import Party
-from loantree_service.parsing import unnumbered
+from loantree_service.letters.wording import UNSTATED
+from loantree_service.text import unnumbered
 
 SEND = "Missing. Send with the decision or with the request for the letter."
 # An older date is a slip, such as an unset date or a year of two digits in the wrong century.
 OLDEST_SCORE_YEARS = 5
-# What only some letters state.
-UNSTATED: dict[str, Any] = {
-    **dict.fromkeys(["offer", "offer_ended", "shorter_term", "longer_term", "terms", "reply_by"]),
-    **dict.fromkeys(["score", "outside_source", "home_secured"]),
-    **dict.fromkeys(["reasons", "changes", "needed", "bureaus"], ()),
-}
 _INQUIRIES = re.compile(
     r"\b([ie]nquir|inqs?\b|credit (checks|pulls|applications|requests)|hard pulls|seeking credit"
     r"|(applications?|requests?) for (new )?credit)",

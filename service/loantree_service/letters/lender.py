@@ -10,7 +10,7 @@ from loantree.policy import Agency, AgencyKey, Policy, Source
 from loantree_service.letters.action_taken import inputs_used
 from loantree_service.letters.letter import Party
 from loantree_service.letters.notation import tidy
-from loantree_service.parsing import is_blank
+from loantree_service.text import is_blank
 
 T = TypeVar("T")
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from loantree_service.letters.letter import Block, Style
 from loantree_service.letters.sandbox import names_in, render
-from loantree_service.parsing import is_blank, visible
+from loantree_service.text import is_blank, visible
 
 GUARD = "\0"
 MARKS: dict[str, Style] = {

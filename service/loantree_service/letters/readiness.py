@@ -7,11 +7,10 @@ from typing import Any
 
 from loantree import Message, Model
 from loantree_service.letters.action_taken import BUREAU, discloses_score
-from loantree_service.letters.facts import UNSTATED
 from loantree_service.letters.lender import Missing, citable, lender_values, policy_gaps
 from loantree_service.letters.letter import Block, Kind, Letter, Party
 from loantree_service.letters.printing import print_faults_apart
-from loantree_service.letters.wording import body_of
+from loantree_service.letters.wording import UNSTATED, body_of
 
 _RECIPIENT = Party("Ann Example", ("1 Example Street", "Anytown, OH 00000"))
 _SCORE = {"value": 612, "low": 300, "high": 850, "date": "May 4, 2020", "provider": "[provider]"}

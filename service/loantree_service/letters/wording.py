@@ -16,6 +16,12 @@ ECOA_TERMS = (
     "public assistance",
     "Consumer Credit Protection Act",
 )
+# What only some letters state.
+UNSTATED: dict[str, Any] = {
+    **dict.fromkeys(["offer", "offer_ended", "shorter_term", "longer_term", "terms", "reply_by"]),
+    **dict.fromkeys(["score", "outside_source", "home_secured"]),
+    **dict.fromkeys(["reasons", "changes", "needed", "bureaus"], ()),
+}
 # The passages that name agencies, with their names for one and for the list.
 _AGENCIES = {
     "ecoa": ("agency", "agencies"),
