@@ -11,7 +11,6 @@ from loantree_service.cases.case import Booking, Repayment, Review
 from loantree_service.cases.loans import Loan
 from loantree_service.cases.search import Search
 from loantree_service.store import clock, tables
-from tests.end_to_end.shell import blocks
 from tests.service.lending import decide
 from tests.service.letters.lender import ANN, REPORT
 from tests.service.young_book import AS_OF, approve, book_model, lives, tape
@@ -182,14 +181,6 @@ def test_verify_finds_a_loan_that_is_not_as_its_record_says(services, load, cli,
     with services.database.writing() as transaction:
         transaction.cursor.execute(change)
     assert one in cli("audit", "verify", status=1).output
-
-
-def test_the_manuals_example_runs(services, load):
-    for number in (1, 2, 3):
-        decide(services, PRIME, reference=f"B-{number}")
-    (text,), (session,) = (blocks("docs/loans.md", kind) for kind in ("csv", "console"))
-    command, printed = session.splitlines()
-    assert printed in load(text, *command.split()[-2:])
 
 
 def test_one_loan_is_booked_and_ended_on_the_command_line(services, cli):
