@@ -86,6 +86,9 @@ def _key(field: inspect.Field) -> str:
     choices = [v for kind in kinds if isinstance(kind, inspect.LiteralType) for v in kind.values]
     if choices:
         line += f" ({', '.join(f'`{choice}`' for choice in choices)})"
+    for kind in kinds:
+        if isinstance(kind, inspect.IntType) and kind.le:
+            line += f" ({kind.ge} to {kind.le})"
     if isinstance(field.default, str | int) and field.default:
         line += f" The default is `{field.default}`."
     return line

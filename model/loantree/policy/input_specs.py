@@ -65,7 +65,7 @@ class InputSpec(Section, frozen=True):
     """What you know about one input."""
 
     label: Annotated[Text | None, about("Its name in sentences.")] = None
-    unit: Annotated[Text | None, about("Its unit, such as `years`, `%` or `$`.")] = None
+    unit: Annotated[Text | None, about("Its unit, such as `years`, `%` or `$ thousand`.")] = None
     type: Annotated[Literal["number", "category", "flag"] | None, about("How to read it.")] = None
     direction: Annotated[
         Literal["higher", "lower", "none"] | None, about("Which way is better.")
@@ -82,7 +82,9 @@ class InputSpec(Section, frozen=True):
         Number | None, about("Approve down to this, although training saw nothing so low.")
     ] = None
     trust_to: Annotated[Number | None, about("The same upwards.")] = None
-    step: Annotated[Positive | None, about("Suggestions are multiples of this.")] = None
+    step: Annotated[
+        Positive | None, about("Suggestions are multiples of this. The default follows the file.")
+    ] = None
     codes: Annotated[
         dict[str, Meaning] | None, about('Special values and their meanings: `{"-9" = "no file"}`.')
     ] = None
@@ -108,7 +110,7 @@ class InputSpec(Section, frozen=True):
         Text | None, about("What a blank means. It can then decide, and be a reason.")
     ] = None
     source: Annotated[Source | None, about("Where it comes from. Letters need this.")] = None
-    fixed: Annotated[bool, about("Never suggest changing it.")] = False
+    fixed: Annotated[bool, about("Never suggest changing it. It can still be a reason.")] = False
     keep: Annotated[Text | None, about("Why a column that would be left out may be scored.")] = None
     reason: Annotated[Text | None, about("The reason's wording, true on either side.")] = None
     reason_low: Annotated[Text | None, about("The wording when it is too low.")] = None

@@ -1,4 +1,10 @@
-"""The search: a plain rule where the outcomes follow one, else the small tree nearest a teacher."""
+"""The search: a plain rule where the outcomes follow one, else the small tree nearest a teacher.
+
+1. A clean rule stands, with its plain rates, and need not keep inferred directions (`plain_rule`).
+2. Otherwise each number gets a direction, or is left unasked, and a few round cuts (`cuts`).
+3. A teacher is fitted within those (`teacher`). If it adds nothing to a plain rule, that stands.
+4. Otherwise the tree is fitted to the teacher (`student`, by `lookahead`).
+"""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from math import ceil, fsum, sqrt

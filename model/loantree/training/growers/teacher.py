@@ -42,6 +42,7 @@ COPIES = 12
 WANTED_ROWS = 24_000, 60_000
 """A table is filled out to three times its rows, held within this range."""
 SWAPPED = 0.3
+"""The share of a made-up copy's values that are taken from another row."""
 
 
 class Boosted(NamedTuple):

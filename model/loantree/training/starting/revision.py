@@ -1,4 +1,13 @@
-"""The steps that turn a starting model's tree into the new one."""
+"""The steps that turn a starting model's tree into the new one.
+
+1. A question that fails today's screen, directions or `min_leaf` goes (`screen`).
+2. A leaf keeps its probability unless the rows contradict it (`rates`).
+3. Failed branches, and those that a fresh tree clearly beats, are regrown (`regrowing`).
+4. The cutoff stays until it misses its aim (`cutoff`).
+
+A book of approved loans lacks the declined, whose number each node keeps as `inherited`. Such a
+book may not reverse a direction, nor regrow a leaf that it cannot judge.
+"""
 
 from functools import cache, cached_property, partial
 from math import sqrt
