@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from loantree.decision import Decision, ModelName, Offer, Reason, Step, Terms, Verdict
+from loantree.decision import Decision, ModelName, Offer, Reason, Step, Suggestion, Terms, Verdict
 from loantree.errors import (
     DataError,
     FieldsError,
@@ -45,6 +45,7 @@ __all__ = [
     "Reason",
     "Rule",
     "Step",
+    "Suggestion",
     "Terms",
     "Verdict",
     "build",

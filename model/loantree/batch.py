@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
+from itertools import repeat
 from typing import Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
@@ -287,8 +288,9 @@ class ScoredTable:
 
     def values(self, rows: Integers) -> list[dict[str, Value]]:
         """The inputs of some rows, derived or not."""
-        columns = {name: column.take(rows).values() for name, column in self.columns.items()}
-        return [{name: columns[name][at] for name in columns} for at in range(len(rows))]
+        names, columns = list(self.columns), (one.take(rows) for one in self.columns.values())
+        by_row = zip(*(one.values() for one in columns), strict=True)
+        return list(map(dict, map(zip, repeat(names), by_row)))
 
 
 def reader_of(table: pd.DataFrame | Applicants, may_lack: Collection[str] = ()) -> Applicants:

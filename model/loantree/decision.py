@@ -113,7 +113,8 @@ class Decision(Struct, frozen=True):
     `reasons` are given for a decline, and for a referral from the grey band, where a reviewer's
     denial must cite them. `referred_on` lists the inputs that caused any other referral, and
     `referred_by` the referral rules that fired.
-    `suggestions_complete` is false when the search for either kind of suggestion ran out of budget.
+    `suggestions_complete` is false when the search for either kind of suggestion ran out of budget,
+    or was not made, as for a row of a scored file.
     Only an approval under a rate sheet has `terms`, and `better_terms_if` for a better tier.
     """
 

@@ -11,15 +11,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from loantree import model_file, objections
-from loantree.decision import (
-    Decision,
-    ModelName,
-    Reason,
-    Side,
-    Step,
-    Terms,
-    Verdict,
-)
+from loantree.decision import Decision, Side, Step, Terms, Verdict
 from loantree.errors import Finding, ModelError, PolicyError
 from loantree.explaining import sentences
 from loantree.explaining.account import (
@@ -28,7 +20,8 @@ from loantree.explaining.account import (
     counteroffer_text,
     probability_text,
 )
-from loantree.explaining.advice import Advice, Adviser
+from loantree.explaining.advice import Adviser
+from loantree.explaining.answers import Answerer, Search
 from loantree.explaining.explainer import Explainer
 from loantree.explaining.idle_rules import idle_rules
 from loantree.explaining.paths import Rule, list_rules, rules_text, step_words
@@ -45,7 +38,7 @@ from loantree.tree.compiled import CompiledTree
 from loantree.tree.grid import Grid
 from loantree.tree.walk import Ending, least_probability, walk
 from loantree.values.applicant import ApplicantReader
-from loantree.values.column import Floats, Value
+from loantree.values.column import Floats, Integers, Value
 from loantree.values.inputs import Feature
 from loantree.values.parsing import SHEET_ERRORS, fold
 
@@ -53,16 +46,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from loantree.batch import Applicants, ScoredTable
-
-_REPLAYED_EXACTLY = (
-    "model",
-    "decision",
-    "explanation",
-    "path",
-    "missing",
-    "referral",
-    "referred_by",
-)
 
 
 class Model:
@@ -152,7 +135,11 @@ class Model:
     def read_recorded(self, applicant: Mapping[str, Any]) -> dict[str, Value]:
         """The inputs of a request that was accepted once, as they were read then."""
         # A spreadsheet's error that was decided on was a blank, even where it is now refused.
-        errors = [name for name in self.inputs if fold(str(applicant.get(name))) in SHEET_ERRORS]
+        errors = [
+            name
+            for name in self.inputs
+            if isinstance(text := applicant.get(name), str) and fold(text) in SHEET_ERRORS
+        ]
         return self._reader({**applicant, **dict.fromkeys(errors)}, applicant.keys())
 
     def decide(self, applicant: Mapping[str, Any], known: Set[str] = frozenset()) -> Decision:
@@ -163,47 +150,14 @@ class Model:
         """The decision on inputs as `read` gives them."""
         values = self._grid.with_derived(inputs)
         cells = self._grid.locate(values)
-        found = self._explainer.explain(cells)
-        terms, advice = None, Advice([], None, [], True)
-        if found.tier and found.decision == "approved":
-            terms = self._explainer.pricer.terms(found.tier.rule, values, cells)
-            if suggest:
-                advice = self._adviser.on_approval(values, cells, found.tier, terms)
-        elif suggest and found.decision == "declined":
-            advice = self._adviser.on_decline(values, cells, found)
-        return Decision(
-            ModelName(self.version),
-            found.decision,
-            found.probability,
-            found.explanation,
-            [
-                Step(name, operator, threshold, values[name], text, knockout, rule)
-                for name, operator, threshold, text, knockout, rule in found.path
-            ],
-            found.leaf,
-            [
-                Reason(
-                    r.feature,
-                    r.code,
-                    r.text,
-                    r.side,
-                    values[r.feature],
-                    r.limit,
-                    r.hmda_code,
-                    r.knockout,
-                )
-                for r in found.reasons
-            ],
-            advice.would_approve_if,
-            advice.counteroffer,
-            list(found.missing),
-            found.referral,
-            list(found.referred_on),
-            advice.complete,
-            list(found.referred_by),
-            terms,
-            advice.better_terms_if,
-        )
+        search: Search = "all" if suggest else "none"
+        return self._answerer.answer(values, cells, self._explainer.explain(cells), search)
+
+    def explain_rows(self, scored: "ScoredTable", rows: Integers) -> Iterator[Decision]:
+        """The decisions on some readable rows, with their counteroffers but no suggestions."""
+        answer, cells, found = self._answerer.answer, scored.applicants, scored.answers
+        for values, one in zip(scored.values(rows), scored.which[rows].tolist(), strict=True):
+            yield answer(values, cells[one], found[one], "offer")
 
     def verdict(self, applicant: Mapping[str, Any], known: Set[str] = frozenset()) -> Verdict:
         """What `decide` would say, without the explaining."""
@@ -232,32 +186,7 @@ class Model:
 
         A later release may choose better reasons or find shorter changes, so each need only hold.
         """
-        again, ending = self.explain(inputs, suggest=False), self.walk(inputs)
-        values = self._grid.with_derived(inputs)
-        offers = [given.counteroffer] if given.counteroffer else []
-
-        def approves(changes: Mapping[str, Value], terms: Terms | None) -> bool:
-            changed = self.read({**inputs, **changes})
-            if self.policy.tiers:
-                return terms is not None and self.explain(changed, suggest=False).terms == terms
-            return self.walk(changed).decision == "approved"
-
-        holds = {
-            **{name: getattr(given, name) == getattr(again, name) for name in _REPLAYED_EXACTLY},
-            "probability": given.probability in (again.probability, ending.probability),
-            "leaf": given.leaf in (again.leaf, ending.leaf),
-            "reasons": bool(given.reasons) == bool(again.reasons)
-            and all(self._explainer.reasoner.is_true(one, values) for one in given.reasons),
-            "would_approve_if": all(
-                approves(one.changes, one.terms) for one in given.would_approve_if
-            ),
-            "counteroffer": all(approves({one.feature: one.amount}, one.terms) for one in offers),
-            "terms": (given.terms and replace(given.terms, expires=None)) == again.terms,
-            "better_terms_if": all(
-                approves(one.changes, one.terms) for one in given.better_terms_if
-            ),
-        }
-        return [name for name, true in holds.items() if not true]
+        return self._answerer.contradictions(inputs, given, self.read)
 
     def with_derived(self, inputs: Mapping[str, Value]) -> dict[str, Value]:
         return self._grid.with_derived(inputs)
@@ -420,10 +349,11 @@ class Model:
         return ApplicantReader(self.all_inputs, self.columns)
 
     @cached_property
-    def _adviser(self) -> Adviser:
+    def _answerer(self) -> Answerer:
         checked = {name: one.direction for name, one in self.training.extremes.items()}
         directions = checked | self.training.directions
-        return Adviser(self._explainer, self.policy, directions, self.training.orders)
+        adviser = Adviser(self._explainer, self.policy, directions, self.training.orders)
+        return Answerer(self.version, self._explainer, adviser)
 
 
 def _copy(data: bytes) -> Model:

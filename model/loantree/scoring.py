@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from hashlib import sha256
-from itertools import count, islice
+from itertools import chain, count, islice
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import msgspec
 import numpy as np
@@ -16,6 +16,7 @@ import pandas as pd
 import pyarrow as pa
 
 from loantree.batch import ScoredTable, TableReader
+from loantree.decision import Decision
 from loantree.errors import LoantreeError, Message
 from loantree.explaining.explainer import Explanation
 from loantree.explaining.reasons import USUAL_MOST
@@ -25,7 +26,7 @@ from loantree.tables.opening import read_batches
 from loantree.tables.table import Table
 from loantree.tables.writing import Dialect, Rows, writer_for
 from loantree.tree.nodes import Node
-from loantree.values.column import Integers
+from loantree.values.column import Integers, Value
 from loantree.values.names import match_names, name_key
 from loantree.values.numbers import Mark
 from loantree.values.series import text_of
@@ -33,14 +34,26 @@ from loantree.values.series import text_of
 ERRORS_SHOWN = 5
 
 
-class RecordSink(NamedTuple):
-    """`record` gives each row's id, or why it was refused. Rows also hold any of `columns`.
+class RowsToRecord(NamedTuple):
+    """Readable rows. `decide` gives the decisions on those that it is asked for, by position.
 
-    They come by their place: a digest of the file's cells, and the row's number.
+    A row's place is a digest of the file's cells, and the row's number.
     """
 
-    record: Callable[[dict[str, dict[str, Any]]], list[str | LoantreeError]]
-    columns: Iterable[str] = ()
+    places: list[str]
+    columns: dict[str, list[Value]]
+    decide: Callable[[list[int]], Iterator[Decision]]
+
+
+class RecordSink(NamedTuple):
+    """`record` gives each row's id, or why it was refused. It is given `at_once` rows at most.
+
+    They have the model's columns, and any of `columns` that the file has.
+    """
+
+    record: Callable[[RowsToRecord], list[str | LoantreeError]]
+    columns: Iterable[str]
+    at_once: int
 
 
 @dataclass
@@ -147,18 +160,27 @@ def _record(
 ) -> dict[int, str | LoantreeError]:
     """By row. Inputs are recorded as the model read them, and other columns as text."""
     others = match_names({*model.columns, *sink.columns} - model.inputs.keys(), table.frame)
-    cells = {name: text_of(table.frame.iloc[:, at]).to_pylist() for name, at in others.items()}
-    cells |= {name: scores.columns[name].values() for name in model.inputs}
-    for name in others.keys() & model.all_inputs.keys():
-        # As text, a number with another decimal mark would be read otherwise on replay.
-        read = scores.columns[name].values()
-        cells[name] = [
-            text if one is None else one for one, text in zip(read, cells[name], strict=True)
-        ]
-    readable = {row: at for row, at in enumerate(islice(places, scores.rows)) if row not in errors}
-    columns = sorted(cells.items())
-    rows = {at: {name: column[row] for name, column in columns} for row, at in readable.items()}
-    return dict(zip(readable, sink.record(rows), strict=True))
+    texts = {name: text_of(table.frame.iloc[:, at]) for name, at in others.items()}
+    row_places = list(islice(places, scores.rows))
+
+    def record(rows: Integers) -> list[str | LoantreeError]:
+        cells = {name: column.take(rows).to_pylist() for name, column in texts.items()}
+        cells |= {name: scores.columns[name].take(rows).values() for name in model.inputs}
+        for name in others.keys() & model.all_inputs.keys():
+            # As text, a number with another decimal mark would be read otherwise on replay.
+            read = zip(scores.columns[name].take(rows).values(), cells[name], strict=True)
+            cells[name] = [text if one is None else one for one, text in read]
+        return sink.record(
+            RowsToRecord(
+                [row_places[row] for row in rows.tolist()],
+                dict(sorted(cells.items())),
+                lambda some: model.explain_rows(scores, rows[some]),
+            )
+        )
+
+    readable = np.delete(np.arange(scores.rows), list(errors))
+    parts = (readable[at : at + sink.at_once] for at in range(0, len(readable), sink.at_once))
+    return dict(zip(readable.tolist(), chain.from_iterable(map(record, parts)), strict=True))
 
 
 def _answer(

@@ -1,8 +1,14 @@
+import random
+
+import numpy as np
 import pandas as pd
 import pytest
+from msgspec.structs import replace
 
 from tests.conftest import DATA
+from tests.loantree import models
 from tests.loantree.models import BAD, GOOD, ask, build, number
+from tests.loantree.tree.oracle import Oracle
 
 
 @pytest.mark.parametrize("cell", ["9999999", "lots", "-inf"])
@@ -42,3 +48,17 @@ def test_a_frame_with_decimal_commas_is_read_as_a_file_with_them_is(sample_model
     written = pd.DataFrame({"income": ["5,1", "3,5"], "years": ["2,5", "4"]})
     numbers = pd.DataFrame({"income": [5.1, 3.5], "years": [2.5, 4]})
     assert list(sample_model.probabilities(written)) == list(sample_model.probabilities(numbers))
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("kind", ["evidenced", "ruled", "priced", "totalled", "payment", "banded"])
+def test_a_rows_decision_is_the_applicants_own_but_for_suggestions(kind, seed):
+    model = getattr(models, f"{kind}_model")(seed)
+    applicants = random.Random(seed).sample(Oracle(model).applicants(), 100)
+    rows = np.arange(len(applicants))[::-1]
+    decisions = model.explain_rows(model.score(pd.DataFrame(applicants, dtype=object)), rows)
+    for row, given in zip(rows, decisions, strict=True):
+        alone = model.decide(applicants[row])
+        assert given == alone or not given.suggestions_complete
+        bare = {"would_approve_if": [], "better_terms_if": [], "suggestions_complete": False}
+        assert replace(given, suggestions_complete=False) == replace(alone, **bare)

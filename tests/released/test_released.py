@@ -23,7 +23,7 @@ def test_a_released_model_keeps_its_version_and_its_store_replays(folder, tmp_pa
     shutil.copy(folder / "loantree.db", tmp_path)
     with Services(Settings(tmp_path)) as services:
         assert services.registry.live().model.content == model.content
-        assert [fault for _, fault in replay(services.records, services.registry)] == [None] * 40
+        assert [fault for _, fault in replay(services.records, services.registry)] == [[]] * 40
         (notified,) = services.records.scan(having="notice")
         assert notified in services.records.search(Search(name="Ann Lee")).cases
         assert verify_chain(services.database).faults == []

@@ -57,11 +57,13 @@ class Adviser:
     def on_decline(self, values: Mapping[str, Value], cells: int, found: Explanation) -> Advice:
         changes, complete = self._suggester(None).suggest(values, cells)
         suggestions = [self._worded(values, cells, one) for one in changes]
-        offers = self._offers_over_limit if found.over_limit else self._offers
-        for one in offers:
+        return Advice(suggestions, self.offer(values, cells, found), [], complete)
+
+    def offer(self, values: Mapping[str, Value], cells: int, found: Explanation) -> Offer | None:
+        for one in self._offers_over_limit if found.over_limit else self._offers:
             if made := self._offer(values, cells, one):
-                return Advice(suggestions, made, [], complete)
-        return Advice(suggestions, None, [], complete)
+                return made
+        return None
 
     def on_approval(
         self, values: Mapping[str, Value], cells: int, tier: CompiledTier, terms: Terms

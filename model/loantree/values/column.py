@@ -63,10 +63,13 @@ class Column:
         return np.array([*(level in levels for level in self.levels), False])[self.codes]
 
     def values(self) -> list[Value]:
-        numbers = [None] * len(self) if self.numbers is None else self.numbers.tolist()
-        codes = [NUMBER] * len(self) if self.codes is None else self.codes.tolist()
-        pairs = zip(numbers, codes, strict=True)
-        return [number if code == NUMBER else self.levels[code] for number, code in pairs]
+        if self.codes is None:
+            assert self.numbers is not None
+            return list(self.numbers.tolist())
+        values = np.array([*self.levels, None], dtype=object)[self.codes]
+        if self.numbers is not None:
+            np.copyto(values, self.numbers, where=self.codes == NUMBER)
+        return list(values.tolist())
 
     def level_counts(self, weights: Integers | None = None) -> dict[Level, int]:
         """Rows, or their weight, by level, commonest first, without those that no row holds."""

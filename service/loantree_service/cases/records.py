@@ -8,7 +8,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
-from itertools import chain
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
@@ -231,13 +230,14 @@ class Records:
                     found[state] += connection.execute(count.where(run)).scalar_one()
         return found
 
-    def misfiled(self) -> Iterator[str]:
-        """Each decision whose listed state, or loan, is not what its record gives."""
-        with self._database.reading() as connection, stream(connection, _ROWS) as result:
+    def checked(self) -> Iterator[tuple[Case, bool]]:
+        """Every case, and whether its listed state, or loan, is not what its record gives."""
+        in_order = _ROWS.order_by(decisions.c.seq)
+        with self._database.reading() as connection, stream(connection, in_order) as result:
             for rows in result.partitions():
                 cases = _with_histories(connection, rows)
-                wrong = state_index.misfiled(connection, cases), mislisted(connection, cases)
-                yield from dict.fromkeys(chain(*wrong))
+                wrong = {*state_index.misfiled(connection, cases), *mislisted(connection, cases)}
+                yield from ((case, case.id in wrong) for case in cases)
 
     def _matching(
         self, connection: Connection, column: str, values: Sequence[str]

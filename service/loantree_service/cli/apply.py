@@ -237,9 +237,7 @@ def _recording(model: loantree.Model, holder: str | None) -> Iterator["RecordSin
     services = open_services(create=True)
     if holder and all(holder_of(key.actor) != holder for key in services.keys.list()):
         note(f"No key has the name {holder!r} yet.")
-    run = FileRecorder(
-        services.database, services.registry, services.decider, model, operator(), holder
-    )
+    run = FileRecorder(services.database, services.registry, model, operator(), holder)
     sink, finished = run.sink(), False
     try:
         yield sink

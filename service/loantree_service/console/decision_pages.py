@@ -15,6 +15,7 @@ from loantree_service.cases import holds, reviewing, story, terms
 from loantree_service.cases.case import Case, Hold, Withdrawal
 from loantree_service.cases.people import people_in
 from loantree_service.cases.state import refusal, require
+from loantree_service.cases.suggestions import with_suggestions
 from loantree_service.console.forms import Attempt, ChoiceField, Form, submit
 from loantree_service.console.pages import page, redirect_to, services
 from loantree_service.console.templating import render
@@ -136,7 +137,7 @@ def decision(id: str) -> Response:
         case=case,
         cases=cases,
         model=model,
-        decision=case.decision,
+        decision=with_suggestions(case.decision, case, model),
         values=values,
         applicant=applicant,
         people=people_in(notices.details_of(case)),

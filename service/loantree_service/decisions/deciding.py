@@ -6,17 +6,17 @@ from contextlib import nullcontext
 from typing import Any, NoReturn
 
 import msgspec
-from msgspec.structs import replace
 
 from loantree import Decision, InvalidApplicantError, Model
+from loantree.values import Value
 from loantree_service.cases import people
 from loantree_service.cases.case import Case, Review
 from loantree_service.cases.holders import holder_of
 from loantree_service.cases.records import Records
 from loantree_service.cases.reviewing import carried_over
 from loantree_service.cases.state import refusal
-from loantree_service.cases.terms import dated, last_day_of_approval
 from loantree_service.decisions.applications import APPLICATION, fingerprint, parse_application
+from loantree_service.decisions.record_maker import RecordMaker
 from loantree_service.decisions.recorder import (
     KeyUse,
     Pending,
@@ -31,12 +31,9 @@ from loantree_service.errors import (
     NotFoundError,
     UnknownCaseError,
 )
-from loantree_service.letters.action_taken import discloses_score
-from loantree_service.letters.score_disclosure import disclosed_before
 from loantree_service.models.products import Lineup, Live
 from loantree_service.models.registry import Registry
 from loantree_service.parsing import MAX_NAMED_FIELDS, parse
-from loantree_service.store import clock
 
 MAX_BATCH = 10_000
 _LARGE_BATCH = 100
@@ -141,9 +138,9 @@ class Decider:
         """
         lineup = self._registry.lineup()  # once, so that one version of a product decides a batch
         product = product and lineup.product(product)
-        now, pending = clock.now(), Pending()
-        at = clock.stamp(now)
-        for request, new_id in zip(requests, clock.new_ids(now, len(requests)), strict=True):
+        maker = RecordMaker(by, len(requests))
+        pending = maker.pending
+        for request in requests:
             try:
                 application, faults = parse_application(request)
                 earlier = amends or self._replaced(application, pending.replaces)
@@ -157,38 +154,13 @@ class Decider:
             if earlier and not amends and (kept := _kept(request, earlier)):
                 application |= kept
                 request = b'%b,"kept":%b}' % (request.rstrip()[:-1], _encode(kept))
-            started = application.get("completed_at")
-            if earlier and earlier.is_open and earlier.final_verdict in ("referred", "declined"):
-                started = started or earlier.started_at  # sending it again does not stop the clock
-            head = f'{{"id":"{new_id}","decided_at":"{at}",'
-            approved = decision.decision == "approved"
-            if expires := last_day_of_approval(chosen.model, now) if approved else None:
-                head += f'"expires":"{expires}",'
-                decision = replace(decision, terms=dated(decision.terms, expires))
-            due, owed = _disclosure(chosen.model, decision, application, earlier)
-            head += due
-            row = Record(
-                new_id,
-                at,
-                clock.stamp(started) if started else at,
-                by,
-                application.get("reference"),
-                decision.model.version,
-                decision.decision,
-                decision.leaf.number if decision.leaf else -1,
-                decision.reasons[0].code if decision.reasons else "",
-                request,
-                head.encode() + _encode(decision)[1:],
-            )
-            pending.add(
-                row, people.entries(new_id, application), earlier, expires, owed or not approved
-            )
+            row = maker.add(chosen.model, request, application, decision, earlier)
             if earlier and (carried := self._carried(earlier, chosen.model, row, bool(amends))):
                 pending.carried[row.id] = carried
         if token:
             results = [one.id if isinstance(one, Record) else one for one in pending.results]
             asked = fingerprint(requests, batch, product)
-            pending.key = KeyUse(holder_of(by), token, at, asked, _encode(results))
+            pending.key = KeyUse(holder_of(by), token, maker.at, asked, _encode(results))
         return pending
 
     def _carried(
@@ -259,18 +231,13 @@ def _kept(request: bytes, earlier: Case) -> dict[str, Any]:
     return kept
 
 
-def _disclosure(
-    model: Model, decision: Decision, application: Mapping[str, Any], earlier: Case | None
-) -> tuple[str, bool]:
-    """What the answer says of the score disclosure, and whether an approval is yet to get one."""
-    if not discloses_score(model, decision):
-        return "", False
-    if earlier and (day := disclosed_before(earlier, model, application)):
-        return f'"discloses_score":true,"disclosed_on":"{day}",', False
-    return '"discloses_score":true,', True
-
-
 def _decide(live: Live, application: Mapping[str, Any], faults: dict[str, str]) -> Decision:
+    return live.model.explain(checked_inputs(live, application, faults))
+
+
+def checked_inputs(
+    live: Live, application: Mapping[str, Any], faults: dict[str, str]
+) -> dict[str, Value]:
     """Raises InvalidRequestError, with the applicant's faults and those that parsing found."""
     if "applicant" in application:
         try:
@@ -279,7 +246,7 @@ def _decide(live: Live, application: Mapping[str, Any], faults: dict[str, str]) 
             faults = faults | {f"applicant.{name}": why for name, why in error.fields.items()}
     if faults:
         _refuse(faults)
-    return live.model.explain(inputs)
+    return inputs
 
 
 def _refuse(faults: dict[str, str]) -> NoReturn:

@@ -1,30 +1,50 @@
-"""Recording the rows of a scored file, each once however often the file is scored."""
+"""Recording the rows of a scored file, each once however often the file is scored.
 
-from collections.abc import Collection, Mapping
+The table scorer decides them. A record holds all of an answer but its suggestions, which the file
+does not give either: see `cases/suggestions.py`.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
-from itertools import islice
-from typing import Any
+from itertools import repeat
+from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, select
+from marshmallow import ValidationError
+from sqlalchemy import Connection, bindparam, func, select
 
 from loantree import InvalidApplicantError, LoantreeError, Model
-from loantree.scoring import RecordSink
+from loantree.scoring import RecordSink, RowsToRecord
 from loantree.values import tidy
+from loantree_service.cases.people import names_in
 from loantree_service.cases.records import hand_over, linked, read_cases
-from loantree_service.decisions.deciding import Decider
-from loantree_service.decisions.recorder import Record, write_decisions
-from loantree_service.errors import ConflictError
+from loantree_service.decisions.applications import parse_application
+from loantree_service.decisions.deciding import checked_inputs
+from loantree_service.decisions.record_maker import RecordMaker
+from loantree_service.decisions.recorder import Pending, write_decisions
+from loantree_service.errors import ConflictError, InvalidRequestError
 from loantree_service.letters import readiness
-from loantree_service.letters.details import NAME_FIELDS, from_form
+from loantree_service.letters.details import NAME_FIELDS
 from loantree_service.models.products import Live
 from loantree_service.models.registry import Registry
+from loantree_service.parsing import checked_line
 from loantree_service.store.chain import Commit, committing
 from loantree_service.store.database import Database
-from loantree_service.store.tables import holders, scored_rows
+from loantree_service.store.tables import commits, holders, scored_rows
 
-_A_COMMIT = 1000
+_A_COMMIT = 4000  # few enough that decisions wait only a moment for the write lock
+_SURELY_SHORT = 10_000  # bytes; no request of this size is too long, nor is any text in it
+_LENGTH = select(func.max(commits.c.seq))
+_encode = msgspec.json.Encoder().encode
+
+
+class _Row(NamedTuple):
+    """`at` is its position among the rows that came with it."""
+
+    at: int
+    application: dict[str, Any]
 
 
 @dataclass
@@ -37,7 +57,6 @@ class FileRecorder:
 
     database: Database
     registry: Registry
-    decider: Decider
     model: Model
     by: str
     holder: str | None = None
@@ -48,64 +67,86 @@ class FileRecorder:
     def sink(self) -> RecordSink:
         if objections := readiness.objections(self.model):
             raise ConflictError("this model may not decide on record:", *objections)
-        return RecordSink(self._record, ("reference", *NAME_FIELDS))
+        return RecordSink(self._record, ("reference", *NAME_FIELDS), _A_COMMIT)
 
-    def _record(self, rows: Mapping[str, Mapping[str, Any]]) -> list[str | LoantreeError]:
+    def _record(self, rows: RowsToRecord) -> list[str | LoantreeError]:
         self.registry.register(self.model, self.by)
-        waiting = iter(rows.items())
-        results: list[str | LoantreeError] = []
-        while some := list(islice(waiting, _A_COMMIT)):
-            digests: list[bytes] = []
-            requests: dict[bytes, bytes] = {}
-            for place, row in some:
-                application = _application(row, self.model.columns)
-                digests.append(digest := self._digest(application, place))
-                requests.setdefault(digest, msgspec.json.encode(application))
-                self.unreferenced += "reference" not in application
-            found, new = self._commit(requests)
-            results += (found[digest] for digest in digests)
-            self.new += new
-            self.known += sum(isinstance(found[digest], str) for digest in digests) - new
+        applications, digests = _applications(rows, self.model.columns), self._digests(rows)
+        firsts: dict[bytes, _Row] = {}
+        for at, digest in enumerate(digests):
+            firsts.setdefault(digest, _Row(at, applications[at]))
+        found, new = self._commit(firsts, rows)
+        results = [found[digest] for digest in digests]
+        self.new += new
+        self.known += sum(isinstance(one, str) for one in results) - new
+        self.unreferenced += sum("reference" not in one for one in applications)
         return results
 
-    def _digest(self, application: Mapping[str, Any], place: str) -> bytes:
+    def _digests(self, rows: RowsToRecord) -> list[bytes]:
         """What a row is known by: the version, its inputs, and its reference or else its place."""
-        inputs = {name: application["applicant"].get(name) for name in self.model.all_inputs}
-        reference = application.get("reference")
-        identity = self.model.version, inputs, reference, None if reference else place
-        return sha256(msgspec.json.encode(identity, order="sorted")).digest()
+        names, blank = sorted(self.model.all_inputs), [None] * len(rows.places)
+        inputs = _by_row({name: rows.columns.get(name, blank) for name in names})
+        version = self.model.version
+        return [
+            sha256(_encode((version, one, reference, None if reference else place))).digest()
+            for one, reference, place in zip(inputs, _references(rows), rows.places, strict=True)
+        ]
 
     def _commit(
-        self, requests: Mapping[bytes, bytes]
+        self, asked: Mapping[bytes, _Row], rows: RowsToRecord
     ) -> tuple[dict[bytes, str | LoantreeError], int]:
         """Each row's id or refusal by its digest, and how many decisions are new.
 
         Deciding is too slow to do under the write lock. So it starts again if another run has
         recorded some of these rows meanwhile, which leaves fewer each time.
         """
-        live = Live(self.model, self.model.columns)
         while True:
             with self.database.reading() as connection:
-                known = self._on_record(connection, requests)
-            fresh = {digest: one for digest, one in requests.items() if digest not in known}
-            pending = self.decider.prepare([*fresh.values()], self.by, None, batch=True, live=live)
-            if self.holder:
-                pending.give_to(self.holder)
-            results = dict(zip(fresh, pending.results, strict=True))
-            new = {digest: one.id for digest, one in results.items() if isinstance(one, Record)}
+                seen = connection.scalar(_LENGTH)
+                known = self._on_record(connection, asked)
+            fresh = {digest: one for digest, one in asked.items() if digest not in known}
+            pending, found = self._prepare(fresh, rows)
+            new = [(one, digest) for digest, one in found.items() if isinstance(one, str)]
             with committing(self.database) as commit:
-                if self._on_record(commit.connection, requests) != known:
+                # Only a new record can add a row, but a claim adds none.
+                stale = commit.seq != seen or known
+                if stale and self._on_record(commit.connection, asked) != known:
                     continue
                 write_decisions(commit, [pending])
-                commit.transaction.insert(scored_rows, [(new[one], one) for one in new])
+                commit.transaction.insert(scored_rows, new)
                 if self.holder:
                     unclaimed = [one for one, holder in known.values() if holder is None]
                     _claim(commit, unclaimed, self.holder)
-            found: dict[bytes, str | LoantreeError] = {
-                digest: one.id if isinstance(one, Record) else InvalidApplicantError(one)
-                for digest, one in results.items()
-            }
             return found | {digest: one for digest, (one, _) in known.items()}, len(new)
+
+    def _prepare(
+        self, fresh: Mapping[bytes, _Row], rows: RowsToRecord
+    ) -> tuple[Pending, dict[bytes, str | LoantreeError]]:
+        maker = RecordMaker(self.by, len(fresh))
+        found: dict[bytes, str | LoantreeError] = {}
+        decisions = rows.decide([row.at for row in fresh.values()])
+        for (digest, (_, application)), decision in zip(fresh.items(), decisions, strict=True):
+            request = _encode(application)
+            try:
+                self._check(request, application)
+            except InvalidRequestError as error:
+                found[digest] = InvalidApplicantError(error.fields)
+            else:
+                found[digest] = maker.add(self.model, request, application, decision).id
+        if self.holder:
+            maker.pending.give_to(self.holder)
+        return maker.pending, found
+
+    def _check(self, request: bytes, application: Mapping[str, Any]) -> None:
+        """Refuse what the API would. The scorer has read the inputs, so few rows need all of it."""
+        with suppress(ValidationError):
+            if "recipient" in application or "co_applicants" in application:
+                for name in names_in(application):
+                    checked_line(name)
+            checked_line(application.get("reference", "none"))
+            if len(request) <= _SURELY_SHORT:
+                return
+        checked_inputs(Live(self.model, self.model.columns), *parse_application(request))
 
     def _on_record(
         self, connection: Connection, digests: Collection[bytes]
@@ -114,12 +155,12 @@ class FileRecorder:
         query = (
             select(scored_rows.c.digest, scored_rows.c.decision_id, holders.c.holder)
             .outerjoin(holders, holders.c.decision_id == scored_rows.c.decision_id)
-            .where(scored_rows.c.digest.in_(list(digests)))
+            .where(scored_rows.c.digest.in_(bindparam("digests")))
             .order_by(scored_rows.c.decision_id.desc())
         )
         return {
             digest: (decision_id, holder)
-            for digest, decision_id, holder in connection.execute(query)
+            for digest, decision_id, holder in connection.execute(query, {"digests": list(digests)})
             if not self.holder or holder in (None, self.holder)
         }
 
@@ -130,10 +171,29 @@ def _claim(commit: Commit, ids: list[str], holder: str) -> None:
     hand_over(commit, [one for case in cases for one in linked(commit.connection, case)], holder)
 
 
-def _application(row: Mapping[str, Any], columns: frozenset[str]) -> dict[str, Any]:
-    """The `reference` and the recipients' names are kept, beside the model's own columns."""
-    applicant = {name: value for name, value in row.items() if name in columns}
-    names = {field: tidy(row[field]) for field in NAME_FIELDS if row.get(field)}
-    about = from_form(names) if names else {}
-    about["reference"] = "" if row.get("reference") is None else str(row["reference"])
-    return {"applicant": applicant} | {key: value for key, value in about.items() if value}
+def _by_row(columns: Mapping[str, Sequence[Any]]) -> Iterator[dict[str, Any]]:
+    return map(dict, map(zip, repeat(list(columns)), zip(*columns.values(), strict=True)))
+
+
+def _references(rows: RowsToRecord) -> list[str | None]:
+    cells = rows.columns.get("reference") or [None] * len(rows.places)
+    return [None if one is None else str(one) or None for one in cells]
+
+
+def _applications(rows: RowsToRecord, own: frozenset[str]) -> list[dict[str, Any]]:
+    """The `reference` and the recipients' names are kept, beside the model's `own` columns."""
+    applicants = _by_row({name: cells for name, cells in rows.columns.items() if name in own})
+    applications: list[dict[str, Any]] = [{"applicant": one} for one in applicants]
+    for person, field in enumerate(NAME_FIELDS):
+        for application, cell in zip(applications, rows.columns.get(field, ()), strict=False):
+            if name := tidy(str(cell or "")):
+                about = application
+                if person:
+                    others = application.setdefault("co_applicants", [])
+                    others += ({} for _ in range(len(others), person))
+                    about = others[-1]
+                about["recipient"] = {"name": name}
+    for application, reference in zip(applications, _references(rows), strict=True):
+        if reference:
+            application["reference"] = reference
+    return applications

@@ -13,6 +13,7 @@ from loantree_service.cases.case import Case
 from loantree_service.cases.documents import history
 from loantree_service.cases.people import people_in
 from loantree_service.cases.reviewing import final_rule_text
+from loantree_service.cases.suggestions import with_suggestions
 from loantree_service.letters import notices
 from loantree_service.store import clock
 
@@ -81,7 +82,10 @@ def _notices(case: Case, folder: str) -> Iterator[str]:
 
 
 def _decision(case: Case, model: Model) -> Iterator[str]:
-    decision, applicant = case.decision, case.application["applicant"]
+    decision, applicant = (
+        with_suggestions(case.decision, case, model),
+        case.application["applicant"],
+    )
     words = model.account(decision)
     yield f"Decided {_when(case.decided_at)} by model {case.version}, for {case.by}."
     if case.started_at != case.decided_at:

@@ -10,11 +10,12 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loantree import Decision, Model
+from loantree import Decision, Model, Suggestion
 from loantree_service.cases.case import Case, Review, keyed
 from loantree_service.cases.people import People, people_in, places
 from loantree_service.cases.records import Records
 from loantree_service.cases.state import refusal, require
+from loantree_service.cases.suggestions import lacks_suggestions, quoted, with_suggestions
 from loantree_service.errors import ConflictError, NotFoundError
 from loantree_service.letters.action_taken import ActionTaken, discloses_score, has_no_report
 from loantree_service.letters.compose import compose
@@ -47,11 +48,15 @@ class Issued(Struct, frozen=True):
     wording: str | None = None
 
 
-class Mailing(Struct, frozen=True):
-    """The body of a notice event: all the details as they now stand, and the new letters."""
+class Mailing(Struct, frozen=True, omit_defaults=True):
+    """The body of a notice event: all the details as they now stand, and the new letters.
+
+    `would_approve_if` are the suggestions behind those letters, if no record had them yet.
+    """
 
     details: dict[str, Any]
     letters: list[Issued]
+    would_approve_if: list[Suggestion] = []
 
 
 class Notice(NamedTuple):
@@ -241,8 +246,15 @@ class Notices:
                 missing |= error.fields
         if missing:
             raise IncompleteLetterError(missing)
-        is_new = letters or action.details != details_of(case)
-        return Mailing(dict(action.details), letters) if is_new else None
+        if not (letters or action.details != details_of(case)):
+            return None
+        suggested = self._unrecorded_suggestions(case) if letters and action.changes() else []
+        return Mailing(dict(action.details), letters, suggested)
+
+    def _unrecorded_suggestions(self, case: Case) -> list[Suggestion]:
+        if not lacks_suggestions(given := case.decision) or quoted(case):
+            return []
+        return with_suggestions(given, case, self.registry.get(case.version)).would_approve_if
 
     def _issued(
         self, case: Case, action: ActionTaken, person: int, number: int, last: Notice | None
@@ -269,6 +281,8 @@ class Notices:
 def _worded(case: Case, registry: Versions) -> tuple[Model, Decision]:
     """A rewording of the same tree stands in, if it went live since and decides alike."""
     own, given = registry.get(case.version), case.standing
+    if own.policy.letters.would_approve_if and case.verdict == "declined":
+        given = with_suggestions(given, case, own)
     if _suffices(own, given):
         return own, given
     applicant = case.application["applicant"]

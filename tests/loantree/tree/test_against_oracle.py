@@ -6,6 +6,7 @@ import re
 
 import pandas as pd
 import pytest
+from msgspec.structs import replace
 
 from tests.loantree.models import (
     evidenced_model,
@@ -244,7 +245,8 @@ def test_the_counteroffer_is_the_largest_smaller_amount_that_is_approved(world):
 def test_an_answer_replays_and_has_a_probability_only_where_a_leaf_decided(world):
     model, _, decided = world
     for applicant, decision in decided:
-        assert model.contradictions(model.read(applicant), decision) == []
+        reworded = replace(decision, reasons=[replace(one, text="") for one in decision.reasons])
+        assert model.contradictions(model.read(applicant), reworded) == []
         by_rule = any(reason.knockout for reason in decision.reasons)
         undecided = bool(by_rule or decision.missing or decision.referred_on)
         assert (decision.probability is None, decision.leaf is None) == (undecided, undecided)

@@ -38,7 +38,7 @@ def live_model():
 
 def by_state(records):
     found = {state: records.search(Search(state=state)).cases for state in STATES}
-    assert list(records.misfiled()) == []
+    assert not any(misfiled for _, misfiled in records.checked())
     return {case.id: state for state in STATES for case in found[state]}
 
 

@@ -116,7 +116,7 @@ def test_a_case_that_is_handed_over_is_counted_for_its_new_holder(services, book
     with committing(services.database) as commit:
         hand_over(commit, linked(commit.connection, case), "bob")
     assert services.records.get(case.id).holder == "bob"
-    assert list(services.records.misfiled()) == []
+    assert not any(misfiled for _, misfiled in services.records.checked())
     for reach in (ANN, BOB):
         assert_queue_and_counts(services, reach)
 
@@ -125,7 +125,7 @@ def test_the_migration_says_whose_each_case_is(services, book, settings, tmp_pat
     with empty_store("postgresql" if settings.database_url else "sqlite", tmp_path / "old") as old:
         copy_as_schema_0002(services, old, also=["queue"])
         with Services(old) as upgraded:
-            assert list(upgraded.records.misfiled()) == []
+            assert not any(misfiled for _, misfiled in upgraded.records.checked())
             assert queue_of(upgraded) == queue_of(services) != []
 
 

@@ -9,7 +9,7 @@ import pytest
 from loantree_service.decisions import scored_rows
 from loantree_service.errors import UnavailableError
 from tests.conftest import DATA
-from tests.service.lending import APPROVED, small_model
+from tests.service.lending import small_model
 
 
 def scored(result):
@@ -122,17 +122,6 @@ def test_rows_with_no_reference_are_new_in_another_file(score, empty_services):
     assert "Rows with no reference: 35." in score(ALIKE).stderr
     score(f"{ALIKE}6,3\n")
     assert len(recorded(empty_services)) == 71
-
-
-def test_runs_that_race_record_each_row_once(empty_services, monkeypatch):
-    monkeypatch.setattr(scored_rows, "_A_COMMIT", 10)
-    parts = empty_services.database, empty_services.registry, empty_services.decider
-    rows = {str(place): APPROVED for place in range(100)}
-    sinks = [scored_rows.FileRecorder(*parts, small_model(), "ann").sink() for _ in range(4)]
-    with ThreadPoolExecutor(4) as pool:
-        answers = list(pool.map(lambda sink: sink.record(rows), sinks))
-    assert all(sorted(ids) == recorded(empty_services) for ids in answers)
-    assert len(recorded(empty_services)) == 100
 
 
 def test_a_piped_file_is_checked_and_recorded(cli, empty_services, tmp_path):

@@ -88,7 +88,7 @@ def loans_among(cases):
 def check(services, cases, monkeypatch):
     first, reworded, other = versions()
     loans = loans_among(cases)
-    assert list(services.records.misfiled()) == []
+    assert not any(misfiled for _, misfiled in services.records.checked())
     exported = training_rows.training_table(services.database, first, EVERYTHING, None, None).frame
     assert len(exported) == len(loans)
     trees = {reworded: [first, reworded], other: [other]}
