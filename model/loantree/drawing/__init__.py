@@ -3,10 +3,12 @@
 from loantree.drawing.charts import bins_svg, calibration_svg, cutoffs_svg, profit_svg
 from loantree.drawing.diagram import tree_pages, tree_svg
 from loantree.drawing.plane import Point, plane_inputs, regions_svg
+from loantree.drawing.rows import Row, tree_rows
 from loantree.drawing.vintages import vintages_svg
 
 __all__ = [
     "Point",
+    "Row",
     "bins_svg",
     "calibration_svg",
     "cutoffs_svg",
@@ -14,6 +16,7 @@ __all__ = [
     "profit_svg",
     "regions_svg",
     "tree_pages",
+    "tree_rows",
     "tree_svg",
     "vintages_svg",
 ]

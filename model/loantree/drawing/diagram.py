@@ -7,61 +7,21 @@ from the top doubles in width with each question.
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
 from itertools import accumulate
 
-from loantree.decision import Decision, Step, Terms, Verdict
+from msgspec.structs import replace
+
+from loantree.decision import Decision
 from loantree.drawing.canvas import COLOURS, LIT, MUTED, RULE, Canvas, child, text_width, wrap
-from loantree.explaining.paths import Branch, price_words, rule_words
+from loantree.drawing.rows import DASH, Row, tree_rows
 from loantree.model import Model
-from loantree.policy.rules import PolicyRule
-from loantree.tree.compiled import CompiledNode, LeafRegion, SplitNode
-from loantree.tree.nodes import Node
-from loantree.tree.rules import CompiledRule
-from loantree.values.inputs import plain
 
 LINE, PAD, GAP, MARGIN = 16, 4, 2, 6
-DASH = "\N{EN DASH}"
 _ICONS = {
     "approved": "m0 0l3.5 4l6.5-8",
     "declined": "m1-4l8 8m0-8l-8 8",
     "referred": "m0 0h10m-4-4l4 4l-4 4",
 }
-
-
-@dataclass(frozen=True)
-class Row:
-    """A heading, a knock-out, or one answer to a question. `lit` rows are on the decision's path.
-
-    `end` says how the decision came out, on the row where it stopped. `folded` are the leaves
-    that a row stands for, when all of them give its verdict.
-    """
-
-    depth: int
-    label: str
-    answer: str = ""
-    node: Node | None = None
-    verdict: Verdict | None = None
-    leaf: int | None = None
-    lit: bool = False
-    end: str = ""
-    folded: tuple[LeafRegion, ...] = ()
-
-    @property
-    def leaves(self) -> str:
-        """The leaf's number, or the first and last of those that are folded."""
-        if self.folded:
-            return f"{self.folded[0].leaf.number}{DASH}{self.folded[-1].leaf.number}"
-        return "" if self.leaf is None else str(self.leaf)
-
-    @property
-    def probability(self) -> str:
-        """The leaf's, or the range of those that are folded. It has no say in a fixed decision."""
-        assert self.node
-        if self.node.decision:
-            return "fixed"
-        found = [leaf.node.probability for leaf in self.folded] or [self.node.probability]
-        return DASH.join(dict.fromkeys(f"{end:.3f}" for end in (min(found), max(found))))
 
 
 def tree_svg(
@@ -82,122 +42,22 @@ def tree_pages(model: Model, height: float) -> list[str]:
 
 
 def _all_rows(model: Model, decision: Decision | None, fold: bool) -> list[Row]:
-    if decision:
-        model.check_own(decision)
-    root, knockouts = model.compiled.root, model.compiled.knockouts
-    fired = {reason.text for reason in decision.reasons if reason.knockout} if decision else set()
-    path = _path(model, decision) if decision and not fired else []
-    end = _ending(model, decision) if decision else ""
-    rows = (
-        [Row(0, "First, the knock-out rules", lit=bool(decision and not path))] if knockouts else []
-    )
-    for knockout in knockouts:
-        at_fault = (
-            decision
-            and not path
-            and any(_at_fault(model, decision, axis.name) for axis in knockout.axes)
-        )
-        lit = knockout.rule.name in fired
-        rows.append(_rule_row(knockout, "declined", lit, end if lit or at_fault else ""))
-    heading = "Everyone else" if knockouts else "All applicants"
-    held = decision.referred_by if decision else []
-    rows += _tree_rows(root, Row(0, heading), path, "" if held else end, fold)
-    if referrals := model.compiled.referrals:
-        rows.append(Row(0, "Then, the rules that refer an approval", lit=bool(held)))
-    for referral in referrals:
-        lit = referral.rule.name in held
-        rows.append(_rule_row(referral, "referred", lit, end if lit else ""))
-    return rows + _price_rows(model, decision.terms if decision else None)
+    def flat(row: Row) -> Iterator[Row]:
+        """A row that still has others below it stands for them."""
+        if not row.below or (fold and row.verdict and not row.lit):
+            yield row
+        else:
+            yield replace(row, verdict=None, leaves=(), below=())
+            for one in row.below:
+                yield from flat(one)
 
-
-def _price_rows(model: Model, terms: Terms | None) -> list[Row]:
-    sheet = model.compiled.sheet
-    rows = [Row(0, "The price of an approval: the first tier that it meets", lit=bool(terms))]
-    for tier in sheet.tiers:
-        least = tier.rule.min_probability
-        asked = [f"Probability: {plain(least)} or more"] if least else []
-        asked += [": ".join(rule_words(tier))] if tier.conditions else []
-        answer = f"{price_words(tier.rule)}. {', and '.join(asked) or 'Everyone else'}"
-        lit = terms is not None and terms.tier == tier.rule.name
-        rows.append(Row(1, f"Tier {tier.rule.name}", answer, lit=lit))
-    applied = {one.name for one in terms.adjustments} if terms else set()
-    for one in sheet.adjustments:
-        answer = f"{price_words(one.rule)}. {': '.join(rule_words(one))}"
-        rows.append(Row(1, one.rule.name, answer, lit=one.rule.name in applied))
-    return rows if sheet else []
-
-
-def _rule_row(rule: CompiledRule[PolicyRule], verdict: Verdict, lit: bool, mark: str) -> Row:
-    label, words = rule_words(rule)
-    return Row(1, label, f"{words} ({rule.rule.name})", None, verdict, None, lit, mark)
-
-
-def _tree_rows(
-    at: CompiledNode, row: Row, path: list[CompiledNode], end: str, fold: bool
-) -> Iterator[Row]:
-    """`row` has the words that lead to `at`."""
-    row = replace(
-        row,
-        node=at.node if at.node.applicants else None,
-        lit=at in path,
-        end=end * (at in path[-1:]),
-    )
-    leaves = _leaves(at) if fold and not row.lit else ()
-    if isinstance(at, LeafRegion):
-        yield replace(row, verdict=at.verdict, leaf=at.leaf.number)
-    elif len({leaf.verdict for leaf in leaves}) == 1:
-        yield replace(row, verdict=leaves[0].verdict, folded=leaves)
-    else:
-        yield row
-        for below in (at.left, at.right):
-            words = Branch.of_split(at, left=below is at.left).words()
-            answer = Row(row.depth + 1, at.axis.feature.label, words)
-            yield from _tree_rows(below, answer, path, end, fold)
-
-
-def _leaves(at: CompiledNode) -> tuple[LeafRegion, ...]:
-    return (at,) if isinstance(at, LeafRegion) else _leaves(at.left) + _leaves(at.right)
-
-
-def _path(model: Model, decision: Decision) -> list[CompiledNode]:
-    """The nodes that the recorded answers lead through. No value is compared again.
-
-    It stops at the first question about an input at fault, and is empty if only a knock-out asks.
-    """
-    steps = [step for step in decision.path if not (step.knockout or step.rule)]
-    faults = [at for at, step in enumerate(steps) if _at_fault(model, decision, step.feature)]
-    if decision.referral in ("beyond_evidence", "rule"):
-        faults = [len(steps)]  # the check comes after the leaf
-    elif not faults and (decision.missing or decision.referred_on):
-        return []
-    path = [model.compiled.root]
-    for step in steps[: faults[0] if faults else None if decision.leaf else -1]:
-        split = path[-1]
-        assert isinstance(split, SplitNode)
-        path.append(split.left if _went_left(split, step) else split.right)
-    return path
-
-
-def _at_fault(model: Model, decision: Decision, name: str) -> bool:
-    return not model.features[name].sources.isdisjoint([*decision.missing, *decision.referred_on])
-
-
-def _ending(model: Model, decision: Decision) -> str:
-    names = [*decision.missing, *decision.referred_on]
-    labels = [model.all_features[name].label for name in names]
-    return f"This applicant: {decision.decision}" + (f" ({', '.join(labels)})" if labels else "")
-
-
-def _went_left(split: SplitNode, step: Step) -> bool:
-    if isinstance(step.value, float):
-        return step.operator == "<"
-    return bool(split.axis.cell(step.value) & split.left_cells)
+    return [one for section in tree_rows(model, decision) for one in flat(section)]
 
 
 def _sheets(model: Model, rows: list[Row], narrow: bool, height: float) -> Iterator[str]:
     good, _ = model.policy.outcome.words
     depth, waiting = max(row.depth for row in rows), deque(rows)
-    folds = any(row.folded for row in rows)
+    folds = any(row.below for row in rows)
     title = f"Decision tree with {model.n_leaves} leaves{', folded' * folds}"
     while waiting:
         canvas = Canvas(title if len(waiting) == len(rows) else f"{title}, continued")
@@ -255,8 +115,8 @@ class _Sheet:
         card.attrib |= {"width": f"{self.width - MARGIN - left}", "height": f"{foot - top:g}"}
         if row.lit:
             card.attrib |= {"stroke": LIT, "stroke-width": "2", "data-lit": "true"}
-        if row.leaf is not None:
-            card.set("data-leaf", str(row.leaf))
+        if len(row.leaves) == 1:
+            card.set("data-leaf", row.numbers)
         if row.depth:
             middle = first - 4.5
             self._branches.append((row.lit, [*self._stem(row.depth, middle), (left, middle)]))
@@ -277,7 +137,7 @@ class _Sheet:
         """Returns the baseline of the last line."""
         label = f"{row.label}: " if row.answer else row.label
         bold = len(label) if row.answer else 0
-        numbers = max(26, 14 + text_width(row.leaves, 12)) if row.folded else 26
+        numbers = max(26, 14 + text_width(row.numbers, 12)) if row.below else 26
         edge = (
             self.right if self.narrow else self.verdicts - numbers if row.verdict else self.counts
         )
@@ -291,8 +151,8 @@ class _Sheet:
 
     def _beside(self, row: Row, y: float, last: float) -> float:
         self._verdict(row, self.verdicts, y)
-        if row.leaves:
-            self._figure(self.verdicts - 10, y, row.leaves)
+        if row.numbers:
+            self._figure(self.verdicts - 10, y, row.numbers)
         if not row.node:
             return last
         if row.verdict:
@@ -308,10 +168,10 @@ class _Sheet:
         if row.node and row.verdict:
             words = (
                 ("leaves", "")
-                if row.folded
+                if row.below
                 else ("leaf", "" if row.node.decision else "probability ")
             )
-            self._figure(self.right, y, f"{words[0]} {row.leaves}, {words[1]}{row.probability}")
+            self._figure(self.right, y, f"{words[0]} {row.numbers}, {words[1]}{row.probability}")
         if row.node:
             y += LINE
             self.canvas.text(x, y, _counts(row, self.good), fill=MUTED, font_size=12)
@@ -343,7 +203,7 @@ def _spoken(row: Row, good: str) -> str:
         f"{row.label} {row.answer}".strip(),
         row.verdict,
         "fixed" if row.node and row.node.decision else "",
-        f"in all {len(row.folded)} leaves" if row.folded else "",
+        f"in all {len(row.leaves)} leaves" if row.below else "",
         _counts(row, good) if row.node and row.verdict else "",
         row.end or ("on this applicant's path" if row.lit else ""),
     ]

@@ -104,17 +104,20 @@ class Branch(NamedTuple):
             first = f"{plain(limit)} {SYMBOLS[operator.replace('>', '<')]} {first}"
         return f"{first} or is {others}" if others else first
 
-    def words(self) -> str:
-        """As a person says it, with units: `under $3,600, or not provided`."""
+    def words(self, *, whole: bool = False) -> str:
+        """As a person says it, with units: `under $3,600, or not provided`.
+
+        A long list of categories is cut short, unless it is wanted `whole`.
+        """
         axis, cells, parts = self.axis, self.cells, []
         if self.none_of:
-            return f"anything but {Branch(axis, self.none_of, None).words()}"
+            return f"anything but {Branch(axis, self.none_of, None).words(whole=whole)}"
         if cells & axis.numbers:
             parts.append(
                 _in_words(axis.feature, *self.comparison) if self.comparison else "any number"
             )
         if levels := [axis.feature.spell(level) for level in axis.levels_in(cells & ~axis.blank)]:
-            if len(levels) > MOST_LISTED + 1:
+            if len(levels) > MOST_LISTED + 1 and not whole:
                 levels[MOST_LISTED:] = [f"one of {len(levels) - MOST_LISTED} others"]
             listed = " or ".join(filter(None, [", ".join(levels[:-1]), levels[-1]]))
             parts.append(f"code {listed}" if axis.numbers else listed)
@@ -164,11 +167,11 @@ def condition_answer(rule: CompiledRule[PolicyRule], one: CompiledCondition, cel
     return answer._replace(knockout=name) if is_knockout else answer._replace(rule=name)
 
 
-def rule_words(rule: CompiledRule[PolicyRule]) -> tuple[str, str]:
+def rule_words(rule: CompiledRule[PolicyRule], *, whole: bool = False) -> tuple[str, str]:
     """What a rule asks about first, and the rest: `Amount`, `over $900, and Term: under 12`."""
     first, *rest = map(Branch.of_condition, rule.conditions)
-    more = (f"{one.axis.feature.label}: {one.words()}" for one in rest)
-    return first.axis.feature.label, ", and ".join([first.words(), *more])
+    more = (f"{one.axis.feature.label}: {one.words(whole=whole)}" for one in rest)
+    return first.axis.feature.label, ", and ".join([first.words(whole=whole), *more])
 
 
 def _condition_answer(condition: CompiledCondition, cell: int) -> Answer:
