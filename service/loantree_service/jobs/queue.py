@@ -26,7 +26,8 @@ STOPPED = "its process was stopped, perhaps by a restart or for want of memory"
 
 State: TypeAlias = Literal["waiting", "running", "done", "refused", "failed", "cancelled"]
 _UNFINISHED = jobs.c.state.in_(["waiting", "running"])
-_RELEASE = version("loantree")
+# Each id starts with this. Another release's tasks and results may have other fields.
+_RELEASE = sha256(version("loantree").encode()).hexdigest()[:4]
 
 
 class Fault(msgspec.Struct, frozen=True):
@@ -83,7 +84,7 @@ class Queue:
     def ask(self, owner: str, task: Task[Any]) -> Job:
         """The job for this task, which is a new one unless it was asked for before."""
         kind, stored = task.kind(), msgspec.msgpack.encode(task, order="deterministic")
-        job_id = sha256(f"{_RELEASE} {owner} {kind} ".encode() + stored).hexdigest()[:32]
+        job_id = _RELEASE + sha256(f"{owner} {kind} ".encode() + stored).hexdigest()[:32]
         if job := self.get(job_id):
             return job
         job = Job(job_id, owner, kind, task.changes, _now(), "waiting", "", "", stored, b"")
@@ -102,10 +103,10 @@ class Queue:
 
     def running(self, owner: str) -> Job | None:
         with self._database.reading() as connection:
-            return _first(connection, jobs.c.owner == owner, jobs.c.state == "running")
+            return _first(connection, *_of(owner), jobs.c.state == "running")
 
     def last_change(self, owner: str) -> Job | None:
-        query = select(jobs).filter_by(owner=owner, changes=True).order_by(jobs.c.asked_at.desc())
+        query = select(jobs).where(*_of(owner), jobs.c.changes).order_by(jobs.c.asked_at.desc())
         with self._database.reading() as connection:
             row = connection.execute(query.limit(1)).first()
         return Job(*row) if row else None
@@ -178,6 +179,10 @@ class Queue:
 
 def _now(plus_seconds: float = 0) -> str:
     return clock.stamp(clock.now() + timedelta(seconds=plus_seconds))
+
+
+def _of(owner: str) -> list[ColumnElement[bool]]:
+    return [jobs.c.owner == owner, jobs.c.id.startswith(_RELEASE)]
 
 
 def _run_by(runner: str) -> list[ColumnElement[bool]]:

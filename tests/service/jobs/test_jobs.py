@@ -98,6 +98,15 @@ def test_the_job_of_a_replica_that_fell_silent_fails(runners, monkeypatch):
     assert runners.wait(job, LONG).state == "failed"
 
 
+def test_an_earlier_releases_jobs_are_passed_over(runners, monkeypatch):
+    monkeypatch.setattr(Pid, "changes", True)
+    old = runners.queue.ask("a", Pid())
+    assert runners.queue.last_change("a") == old
+    monkeypatch.setattr(queue, "_RELEASE", "next")
+    assert runners.queue.last_change("a") is None
+    assert runners.queue.ask("a", Pid()).id != old.id
+
+
 def test_a_job_that_runs_too_long_fails(runners, monkeypatch, tmp_path):
     monkeypatch.setattr(runners_module, "LONGEST_SECONDS", 0.5)
     job = runners.run("a", Until(str(tmp_path / "never")), LONG)
