@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import repeat
 from typing import Protocol, TypeAlias, runtime_checkable
 
@@ -208,12 +208,13 @@ class ScoredTable:
 
     @cached_property
     def endings(self) -> list[Ending]:
-        return [walk(self.compiled, applicant) for applicant in self.applicants]
+        stand_ins = map(self._explainer.routes.stand_in, self.applicants)
+        return list(map(cache(partial(walk, self.compiled)), stand_ins))
 
     @cached_property
     def answers(self) -> list[Explanation]:
         """The endings with their paths and reasons, which cost more."""
-        return [self._explainer.explain(applicant) for applicant in self.applicants]
+        return list(map(self._explainer.explain, self.applicants))
 
     @cached_property
     def approved(self) -> Flags:

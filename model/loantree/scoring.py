@@ -193,9 +193,13 @@ def _answer(
     errors = scores.errors | {row: f"the row {fault}" for row, fault in table.ragged.items()}
     recorded = record(errors) if record else {}
     errors |= {row: str(one) for row, one in recorded.items() if isinstance(one, LoantreeError)}
-    first = len(scores.answers)
-    messages = {error: first + n for n, error in enumerate(dict.fromkeys(errors.values()))}
-    which = scores.which.astype(np.int64)
+    prices = scores.prices if model.policy.tiers else [None] * len(scores.answers)
+    # Applicants with the same answer share one object, which is quicker to tell than its fields.
+    pairs = list(zip(map(id, scores.answers), prices, strict=True))
+    different = dict(zip(pairs, scores.answers, strict=True))
+    places = {pair: at for at, pair in enumerate(different)}
+    which = np.array([*map(places.__getitem__, pairs), -1])[scores.which]
+    messages = {one: at for at, one in enumerate(dict.fromkeys(errors.values()), len(places))}
     which[list(errors)] = [messages[error] for error in errors.values()]
     reasons = [f"reason_{n + 1}" for n in range(_most_reasons(model))]
     schema = pa.schema(
@@ -206,9 +210,7 @@ def _answer(
             *(*reasons, "missing", "error"),
         )
     )
-    rows = [_columns(answer, reasons) for answer in scores.answers]
-    for row, price in zip(rows, scores.prices if model.policy.tiers else (), strict=False):
-        row["tier"], row["rate"] = price or (None, None)
+    rows = [_columns(answer, price, reasons) for (_, price), answer in different.items()]
     rows += [{"error": error} for error in messages]
     stamp = {"model_version": model.version}
     answers = pa.Table.from_pylist([row | stamp for row in rows], schema)
@@ -219,8 +221,11 @@ def _answer(
     return answers, np.arange(len(which)), errors
 
 
-def _columns(answer: Explanation, reasons: list[str]) -> dict[str, object]:
+def _columns(
+    answer: Explanation, price: tuple[str, float] | None, reasons: list[str]
+) -> dict[str, object]:
     return {
+        **dict(zip(("tier", "rate"), price or (), strict=False)),
         "decision": answer.decision,
         "probability": answer.probability,
         "explanation": answer.explanation,

@@ -18,12 +18,16 @@ from loantree.policy.rules import PolicyRule
 from loantree.policy.sections import Policy
 from loantree.tree.compiled import CompiledTree, LeafRegion, SplitNode
 from loantree.tree.rate_sheet import CompiledTier
+from loantree.tree.routes import Routes
 from loantree.tree.rules import CompiledRule, union
 from loantree.tree.walk import Ending, walk
 
 _text = attrgetter("text")
 REMEMBERED = 20_000
 """Sets of cells whose answers are kept."""
+
+_SHARING = 5
+"""So many times as many are kept where they share their answers, and so take little room."""
 
 
 class Explanation(NamedTuple):
@@ -102,20 +106,33 @@ class Explainer:
         self.compiled = compiled
         self.pricer = Pricer(compiled, policy)
         self.reasoner = Reasoner(compiled)
-        self.explain = lru_cache(maxsize=REMEMBERED)(self._explain)
+        self.routes = Routes(compiled)
+        self.explain = lru_cache(maxsize=_SHARING * REMEMBERED)(self._explain)
+        self._route = lru_cache(maxsize=REMEMBERED)(self._walked)
+        self._reasoned = lru_cache(maxsize=REMEMBERED)(self._with_reasons)
         self._split_answer = lru_cache(maxsize=REMEMBERED)(split_answer)
         self._knockouts = _RulePaths(compiled.knockouts)
         self._referrals = _RulePaths(compiled.referrals)
         self._tiers = {tier: _RulePaths([tier]) for tier in compiled.sheet.tiers}
 
     def _explain(self, applicant: int) -> Explanation:
+        found = self._route(stand_in := self.routes.stand_in(applicant))
+        if found.decision == "declined" or found.referral in ("grey_band", "leaf"):
+            reasons = self.reasoner.reasons(applicant, over_limit=found.over_limit)
+            return self._reasoned(stand_in, *reasons)
+        return found
+
+    def _with_reasons(self, stand_in: int, *reasons: Reason) -> Explanation:
+        return self._route(stand_in)._replace(reasons=reasons)
+
+    def _walked(self, applicant: int) -> Explanation:
+        """All but the reasons, which depend on the ways to other leaves too."""
         asked: list[SplitNode] = []
         ending = walk(self.compiled, applicant, asked)
         path = self._knockouts.answers(applicant)
         path += [self._split_answer(split, applicant & split.axis.all) for split in asked]
         if isinstance(ending.at, LeafRegion) and ending.at.verdict == "approved":
             path += self._after_approval(applicant, ending, ending.at)
-        has_reasons = ending.decision == "declined" or ending.referral in ("grey_band", "leaf")
         has_data = ending.at is not None and ending.at.node.applicants > 0
         return Explanation(
             ending.decision,
@@ -123,7 +140,7 @@ class Explainer:
             explanation(list(map(_text, path)), ending.decision),
             path,
             ending.leaf if ending.leaf_decided else None,
-            self.reasoner.reasons(applicant, over_limit=ending.over_limit) if has_reasons else (),
+            (),
             ending.missing,
             ending.referral,
             ending.referred_on,

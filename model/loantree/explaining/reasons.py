@@ -4,7 +4,8 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache, partial
+from itertools import compress, filterfalse
 
 from msgspec.structs import replace
 
@@ -13,11 +14,12 @@ from loantree.explaining.code_reasons import CodeReasons
 from loantree.policy.rules import KnockoutRule
 from loantree.tree.compiled import CompiledNode, CompiledTree, LeafRegion
 from loantree.tree.grid import Axis, single_cells
-from loantree.tree.rules import CompiledRule
+from loantree.tree.rules import CompiledRule, union
 from loantree.values.column import Value
 from loantree.values.inputs import usual_reason
 
 USUAL_MOST = 4
+_REMEMBERED = 20_000
 
 
 class Reasoner:
@@ -31,6 +33,10 @@ class Reasoner:
         self._cuts_away = cache(
             lambda cell, region: _cuts_away(compiled.grid.owner(cell), cell, region)
         )
+        self._distance = lru_cache(maxsize=_REMEMBERED)(self._cuts_between)
+        self._ranked = lru_cache(maxsize=_REMEMBERED)(self._in_rank)
+        self._needs = union(one.needs for one in compiled.approving)
+        self._open = lru_cache(maxsize=_REMEMBERED)(self._open_to)
 
     def reasons(self, applicant: int, *, over_limit: bool = False) -> list[Reason]:
         """Ranked, and without the applicant's own values.
@@ -39,14 +45,10 @@ class Reasoner:
         one who is only `over_limit`, the amount or term comes first.
         """
         compiled, given = self._compiled, applicant & ~self._grid.unknown
-        ways: dict[int, list[LeafRegion]] = defaultdict(list)
-        for region, excluded in self._excluded.items():
-            if not (region.needs and region.needs & ~applicant):
-                ways[given & excluded].append(region)
-        smallest, true = _smallest(ways)
-        ranked = sorted(single_cells(true & ~compiled.knockouts.fires), key=self._rank)
-        if over_limit:
-            ranked.sort(key=lambda cell: not cell & compiled.sheet.limits)
+        regions, excluded = self._open(applicant & self._needs)
+        ways = list(map(given.__and__, excluded))
+        smallest, true = _smallest(set(ways))
+        ranked = self._ranked(true, over_limit)
 
         def best_way_with(cell: int) -> int:
             options = [way for way in smallest if way & cell]
@@ -57,14 +59,16 @@ class Reasoner:
         found = [_knocked_out(one, applicant) for one in compiled.knockouts.fired(applicant)]
         whole = best_way_with(ranked[0]) if ranked else 0
         same_fact, said = self._codes.same_fact, self._said_by_knockouts(applicant)
-        listed = sorted(ranked, key=lambda cell: not cell & whole)
+        listed = [*filter(whole.__and__, ranked), *filterfalse(whole.__and__, ranked)]
         for cell in listed:
             if cell & said:
                 continue
             if not cell & whole and len(found) >= USUAL_MOST:
                 break
             way = whole if cell & whole else best_way_with(cell)
-            reason = self._missed(cell, self._nearest(ways[way], way))
+            # The leaf that is the fewest cuts away, so that the limits quoted are the mildest.
+            open_by_it = compress(regions, map(way.__eq__, ways))
+            reason = self._missed(cell, min(open_by_it, key=partial(self._distance, way)))
             if fact := same_fact.get(cell):
                 said |= fact
                 reason = replace(
@@ -118,14 +122,19 @@ class Reasoner:
         code = spec.reason_code or f"{_slug(axis.name)}_low"
         return Reason(axis.name, code, spec.reason_low or text, "low", hmda_code=spec.hmda_code)
 
-    def _nearest(self, regions: list[LeafRegion], way: int) -> LeafRegion:
-        """The leaf that is the fewest cuts away, so that the limits quoted are the mildest."""
-        if len(regions) == 1:
-            return regions[0]
-        cells = list(single_cells(way))
-        return min(
-            regions, key=lambda region: sum([self._cuts_away(cell, region) for cell in cells])
-        )
+    def _open_to(self, blanks: int) -> tuple[list[LeafRegion], list[int]]:
+        """The approving leaves that need no blank but these, and the cells that each excludes."""
+        regions = [one for one in self._excluded if not one.needs & ~blanks]
+        return regions, [self._excluded[one] for one in regions]
+
+    def _in_rank(self, cells: int, over_limit: bool) -> list[int]:
+        ranked = sorted(single_cells(cells & ~self._compiled.knockouts.fires), key=self._rank)
+        if over_limit:
+            ranked.sort(key=lambda cell: not cell & self._compiled.sheet.limits)
+        return ranked
+
+    def _cuts_between(self, way: int, region: LeafRegion) -> int:
+        return sum([self._cuts_away(cell, region) for cell in single_cells(way)])
 
 
 def _limitless(compiled: CompiledTree) -> dict[int, int]:
@@ -152,15 +161,15 @@ def points(at: CompiledNode, cell: int) -> float:
 def _smallest(ways: Iterable[int]) -> tuple[list[int], int]:
     """The sets that hold no other, and all that is in them."""
     smallest: list[int] = []
-    union = 0
+    cells = 0
     for way in sorted(ways, key=int.bit_count):
         for smaller in smallest:
             if smaller & way == smaller:
                 break
         else:
             smallest.append(way)
-            union |= way
-    return smallest, union
+            cells |= way
+    return smallest, cells
 
 
 def _cuts_away(axis: Axis, cell: int, region: LeafRegion) -> int:

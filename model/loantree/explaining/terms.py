@@ -1,11 +1,14 @@
 """The terms of an approval, and how its rate was made up."""
 
 from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
 
 from loantree.decision import RateChange, Terms
 from loantree.policy.pricing import Tier, monthly_payment, months_in
 from loantree.policy.sections import Policy
 from loantree.tree.compiled import CompiledTree
+from loantree.tree.rules import union
 from loantree.values.column import Value
 from loantree.values.inputs import Feature, plain
 
@@ -13,11 +16,18 @@ RATE_DECIMALS = 6
 """Of a rate. It keeps the sum of 7.99 and 0.75 at 8.74."""
 
 
+class _Rate(NamedTuple):
+    rate: float
+    base: float
+    changes: list[RateChange]
+    capped: bool
+
+
 class Pricer:
     def __init__(self, compiled: CompiledTree, policy: Policy) -> None:
+        adjustments = compiled.sheet.adjustments
         self._adjustments = [
-            (one.misses, RateChange(one.rule.name, one.rule.add))
-            for one in compiled.sheet.adjustments
+            (one.misses, RateChange(one.rule.name, one.rule.add)) for one in adjustments
         ]
         self._cap, self._amount, self._term = (
             policy.pricing.max_rate,
@@ -29,23 +39,31 @@ class Pricer:
         self._months = months_in(term.feature.unit) if term else 0
         # An amount in thousands has no cents to round a payment to.
         self._in_money = amount is not None and " " not in (amount.feature.unit or "")
+        self._adjusting = union(one.axis.all for rule in adjustments for one in rule.conditions)
+        self._tiers = {one.rule.name: one.rule for one in compiled.sheet.tiers}
+        self._rate = lru_cache(maxsize=4096)(self._made_up)
 
     def rate(self, tier: Tier, applicant: int) -> float:
         """Unlike the payment, it is the same for all who are in the same cells."""
         axis = self._term_axis
-        values = {self._term: axis.examples[applicant & axis.all]} if axis and tier.rates else {}
-        return self.terms(tier, values, applicant).rate
+        term = _number(axis.examples[applicant & axis.all]) if axis and tier.rates else None
+        return self._rate(tier.name, term, applicant & self._adjusting).rate
 
     def terms(self, tier: Tier, values: Mapping[str, Value], applicant: int) -> Terms:
-        amount, term = (_number(values.get(name)) for name in (self._amount, self._term))
-        base = tier.rate_for(term or 0)
-        assert base is not None
-        changes = [change for misses, change in self._adjustments if not applicant & misses]
-        full = max(round(base + sum([one.add for one in changes]), RATE_DECIMALS), 0.0)
-        rate, payment = full if self._cap is None else min(full, self._cap), None
+        amount, term = _number(values.get(self._amount)), _number(values.get(self._term))
+        rate, base, changes, capped = self._rate(tier.name, term, applicant & self._adjusting)
+        payment = None
         if amount and term and self._in_money:
             payment = round(monthly_payment(amount, term * self._months, rate), 2)
-        return Terms(tier.name, rate, tier.max_amount, base, changes, rate < full, term, payment)
+        return Terms(tier.name, rate, tier.max_amount, base, list(changes), capped, term, payment)
+
+    def _made_up(self, tier: str, term: float | None, cells: int) -> _Rate:
+        base = self._tiers[tier].rate_for(term or 0)
+        assert base is not None
+        changes = [change for misses, change in self._adjustments if not cells & misses]
+        full = max(round(base + sum([one.add for one in changes]), RATE_DECIMALS), 0.0)
+        rate = full if self._cap is None else min(full, self._cap)
+        return _Rate(rate, base, changes, rate < full)
 
 
 def _number(value: Value) -> float | None:

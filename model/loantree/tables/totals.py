@@ -184,7 +184,8 @@ def _labelled_rows(frame: pd.DataFrame) -> set[int]:
 
 def _may_hold_label(text: pa.ChunkedArray) -> bool:
     """One look at a column's bytes is much quicker than one at each cell."""
-    contents = (bytes(chunk.buffers()[2] or b"") for chunk in text.chunks)
+    buffers = (bytes(chunk.buffers()[2] or b"") for chunk in text.chunks)
+    contents = (one.translate(None, b"0123456789.,") for one in buffers)
     return any(stem in content for content in contents for stem in _STEMS)
 
 
