@@ -101,11 +101,19 @@ def _flags(frame: pd.DataFrame, skipped: Collection[str]) -> dict[str, _Flag]:
 
     flags = {}
     for name in sorted(map(str, frame)) if len(frame) >= FEWEST_ROWS else ():
-        if name_key(name) in skipped or flag_states(frame[name].iloc[:_PROBE]).max() > 2:
+        if name_key(name) in skipped or _starts_otherwise(frame[name]):
             continue
         if (states := flag_states(frame[name])).max() <= 2 and (states == 0).any():
             flags[name] = _Flag(bits(states == 1), bits(states == 2))
     return flags
+
+
+def _starts_otherwise(cells: Series) -> bool:
+    """Whether the first cells already show that this is no flag."""
+    if cells.dtype.kind in "iuf" and isinstance(cells.dtype, np.dtype):
+        first = cells.to_numpy()[:_PROBE]
+        return bool(((first < 0) | (first > 1)).any())
+    return bool(flag_states(cells.iloc[:_PROBE]).max() > 2)
 
 
 def _groups(flags: Mapping[str, _Flag], rows: int) -> Iterator[list[str]]:

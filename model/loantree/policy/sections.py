@@ -176,8 +176,16 @@ class Policy(Section, frozen=True, dict=True):
 
     def spec(self, name: str) -> InputSpec:
         """What is stated or guessed about an input, derived or not, which may be nothing."""
-        stated = self._stated.get(name, UNSTATED)
-        return self.guessed[name].under(stated) if name in self.guessed else stated
+        if name not in self.guessed:
+            return self._stated.get(name, UNSTATED)
+        if name not in self._merged:
+            self._merged[name] = self.guessed[name].under(self._stated.get(name, UNSTATED))
+        return self._merged[name]
+
+    @cached_property
+    def _merged(self) -> dict[str, InputSpec]:
+        """Filled in as `spec` is asked, which training does hundreds of times."""
+        return {}
 
     @cached_property
     def _stated(self) -> dict[str, InputSpec]:

@@ -28,12 +28,21 @@ def approval_rate(approved: Flags, weights: Weights = None) -> float:
 
 
 def highest_cutoffs(content: Content, applicants: Applicants) -> Floats:
-    """For each row, the highest cutoff at which its decision is `approved`, or minus infinity.
+    """For each row, the highest cutoff at which its decision is `approved`, or minus infinity."""
+    lenient = Model(replace(content, cutoff=0.0, cutoff_basis="probability"))
+    return _highest_if_approved(lenient.score(applicants))
 
-    Most rows take their leaf's verdict. Only those with a blank, or a value that may call for a
-    person, need a walk, which would cost more than growing the tree if every row took one.
+
+def approved_rows(model: Model, applicants: Applicants) -> Flags:
+    return _highest_if_approved(model.score(applicants)) > -math.inf
+
+
+def _highest_if_approved(scored: ScoredTable) -> Floats:
+    """Most rows take their leaf's verdict.
+
+    Only those with a blank, or a value that may call for a person, need a walk, which would cost
+    more than growing the tree if every row took one.
     """
-    scored = Model(replace(content, cutoff=0.0, cutoff_basis="probability")).score(applicants)
     compiled = scored.compiled
     found = np.where(scored.knocked_out, -math.inf, scored.at_ends(_highest_cutoff))
     found[list(scored.errors)] = -math.inf
@@ -48,7 +57,7 @@ def highest_cutoffs(content: Content, applicants: Applicants) -> Floats:
 
 
 def _highest_cutoff(at: CompiledNode) -> float:
-    """In a tree whose cutoff is 0. No cutoff changes a decision that is fixed."""
+    """Minus infinity for a leaf that does not approve. No cutoff changes a decision that is fixed."""
     if isinstance(at, LeafRegion) and at.verdict != "approved":
         return -math.inf
     return math.inf if at.node.decision else at.node.probability

@@ -7,6 +7,7 @@ its inputs, and never by its outcome or an identifier.
 
 import math
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -33,19 +34,19 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 def sketch_rows(model: Model, dataset: Dataset) -> RowSketch:
     """Of the model's inputs, with further columns where those leave too many rows alike."""
-    sample = dataset.take(np.flatnonzero(dataset.keys <= _lowest(SAMPLE, dataset.rows))).all_columns
-    variety = {name: _variety(column) for name, column in sample.items()}
-    others = sorted(sample.keys() - model.inputs.keys(), key=lambda name: (-variety[name], name))
-    inputs, tried = [name for name in model.inputs if name in sample], []
-    for count in range(min(len(others), MOST_EXTRA_COLUMNS) + 1):
-        tried.append(_Hashed.of(dataset, [*inputs, *others[:count]]))
-        if tried[-1].twins <= FEW_TWINS:
-            break
+    columns = dataset.all_columns
+    sample = np.flatnonzero(dataset.keys <= _lowest(SAMPLE, dataset.rows))
+    variety = cache(lambda name: _variety(columns[name].take(sample)))
+    tried = [_Hashed.of(dataset, [name for name in model.inputs if name in columns])]
+    others = columns.keys() - model.inputs.keys()
+    while others and tried[-1].twins > FEW_TWINS and len(tried) <= MOST_EXTRA_COLUMNS:
+        others.remove(added := min(others, key=lambda name: (-variety(name), name)))
+        tried.append(_Hashed.of(dataset, [*tried[-1].names, added]))
     # A report needs every column that is chosen, so none is added for a small gain.
     names, keys, distinct, twins = next(
         one for one in tried if one.twins <= tried[-1].twins + FEW_TWINS / 2
     )
-    combinations = max(math.prod(variety[name] for name in names), 1)
+    combinations = max(math.prod(variety(name) for name in names), 1)
     fewest, most = FALSE_MATCHES
     false_matches = min(max(DECOYS * distinct / combinations, fewest), most)
     size = min(math.ceil(distinct * -math.log(false_matches) / math.log(2) ** 2), MOST_BITS)

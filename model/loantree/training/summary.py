@@ -3,7 +3,7 @@
 from loantree.dataset.reading import Dataset
 from loantree.model import Model
 from loantree.model_file import HeldOut, Start, TrainingSummary
-from loantree.training.cutoffs import approval_rate, highest_cutoffs
+from loantree.training.cutoffs import approval_rate, approved_rows
 from loantree.training.sketch import sketch_rows
 from loantree.values.deciles import decile_cuts
 from loantree.values.weights import total
@@ -12,10 +12,8 @@ from loantree.values.weights import total
 def with_summary(
     model: Model, dataset: Dataset, held_out: HeldOut | None = None, start: Start | None = None
 ) -> Model:
-    highest = highest_cutoffs(model.content, dataset)
-    approved = highest >= model.cutoff if model.passes(model.cutoff) else highest > model.cutoff
     summary = TrainingSummary(
-        approval_rate(approved, dataset.weights),
+        approval_rate(approved_rows(model, dataset), dataset.weights),
         _rows_below(model, dataset),
         sketch_rows(model, dataset),
         start,

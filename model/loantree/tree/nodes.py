@@ -89,10 +89,11 @@ class Node(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
 
     def nodes(self) -> Iterator["Node"]:
         """This node and all below it: a parent first, then its left side, then its right."""
-        yield self
-        if self.split:
-            yield from self.split.left.nodes()
-            yield from self.split.right.nodes()
+        waiting = [self]
+        while waiting:
+            yield (node := waiting.pop())
+            if node.split:
+                waiting += node.split.right, node.split.left
 
     def leaves(self) -> list["Node"]:
         """From left to right. A leaf's position here is its number everywhere."""
