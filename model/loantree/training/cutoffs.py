@@ -57,7 +57,7 @@ def _highest_if_approved(scored: ScoredTable) -> Floats:
 
 
 def _highest_cutoff(at: CompiledNode) -> float:
-    """Minus infinity for a leaf that does not approve. No cutoff changes a decision that is fixed."""
+    """Of a leaf that approves as it stands. No cutoff changes a decision that is fixed."""
     if isinstance(at, LeafRegion) and at.verdict != "approved":
         return -math.inf
     return math.inf if at.node.decision else at.node.probability
