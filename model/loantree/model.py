@@ -310,6 +310,12 @@ class Model:
         objections.refuse_if_useless(self.content, self.compiled)
         return self
 
+    def with_figures(self, held_out: HeldOut | None, summary: TrainingSummary) -> "Model":
+        """The same version with these beside it. It shares the compiled tree."""
+        twin = object.__new__(Model)
+        vars(twin).update(vars(self), held_out=held_out, training_summary=summary)
+        return twin
+
     def reworded(self, policy: Policy) -> "Model":
         """The same tree, under a new version, with `policy`'s wording, sources and lender."""
         for name in policy.inputs.keys() - self.columns:

@@ -18,7 +18,7 @@ def with_summary(
         sketch_rows(model, dataset),
         start,
     )
-    return Model(model.content, held_out, summary)
+    return model.with_figures(held_out, summary)
 
 
 def _rows_below(model: Model, dataset: Dataset) -> dict[str, tuple[tuple[float, int], ...]]:
