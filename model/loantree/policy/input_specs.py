@@ -4,7 +4,7 @@ import math
 from typing import Annotated, Any, Literal, TypeAlias
 
 from msgspec import Meta, field
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from loantree.policy.section import (
     HmdaCode,
@@ -152,8 +152,8 @@ class InputSpec(Section, frozen=True):
 
     def stated(self) -> dict[str, Any]:
         """The keys of an input that are stated here, with their values."""
-        values = {key: getattr(self, key) for key in InputSpec.__struct_fields__}
-        return {key: one for key, one in values.items() if one != getattr(UNSTATED, key)}
+        keys = zip(InputSpec.__struct_fields__, astuple(self), astuple(UNSTATED), strict=False)
+        return {key: one for key, one, default in keys if one != default}
 
 
 UNSTATED = InputSpec()

@@ -149,9 +149,9 @@ def _percentiles(sample: Floats, numbers: Floats, weights: Weights) -> tuple[flo
 def _common_divisor(sample: Floats, numbers: Floats) -> float:
     """What a few repeated values are all multiples of, as 12 for terms of 36 and 60; else 0.
 
-    Each leaf holds a training row, and so can be reached in these steps.
+    `sample` is sorted. Each leaf holds a training row, and so can be reached in these steps.
     """
-    if not 1 < len(np.unique(sample)) <= min(FEW_VALUES, len(sample) // 5):
+    if not 0 < np.count_nonzero(sample[1:] != sample[:-1]) < min(FEW_VALUES, len(sample) // 5):
         return 0
     values = np.unique(numbers[~np.isnan(numbers)])
     if len(values) > FEW_VALUES:
@@ -169,7 +169,7 @@ def _step(sample: Floats, cuts: Sequence[float]) -> float:
     spread = sample[len(sample) * 9 // 10] - sample[len(sample) // 10] if len(sample) else 0
     power = math.floor(math.log10(spread)) - 3 if spread else -2
     few = sample[:: len(sample) // 500 + 1]
-    while few.any() and np.allclose((steps := few / 10.0 ** (power + 1)), steps.round(), 0, 1e-6):
+    while few.any() and abs((steps := few / 10.0 ** (power + 1)) - steps.round()).max() <= 1e-6:
         power += 1
     exponents = [int(Decimal(repr(cut)).normalize().as_tuple().exponent) for cut in cuts if cut]
     return float(Decimal(1).scaleb(min([power, *exponents])))

@@ -36,7 +36,7 @@ def sketch_rows(model: Model, dataset: Dataset) -> RowSketch:
     """Of the model's inputs, with further columns where those leave too many rows alike."""
     columns = dataset.all_columns
     sample = np.flatnonzero(dataset.keys <= _lowest(SAMPLE, dataset.rows))
-    variety = cache(lambda name: _variety(columns[name].take(sample)))
+    variety = cache(lambda name: max(_variety(columns[name].take(sample)), 1))
     tried = [_Hashed.of(dataset, [name for name in model.inputs if name in columns])]
     others = columns.keys() - model.inputs.keys()
     while others and tried[-1].twins > FEW_TWINS and len(tried) <= MOST_EXTRA_COLUMNS:
@@ -46,8 +46,11 @@ def sketch_rows(model: Model, dataset: Dataset) -> RowSketch:
     names, keys, distinct, twins = next(
         one for one in tried if one.twins <= tried[-1].twins + FEW_TWINS / 2
     )
-    combinations = max(math.prod(variety(name) for name in names), 1)
     fewest, most = FALSE_MATCHES
+    combinations = 1
+    for name in names:
+        if DECOYS * distinct / combinations > fewest:  # else no further column could matter
+            combinations *= variety(name)
     false_matches = min(max(DECOYS * distinct / combinations, fewest), most)
     size = min(math.ceil(distinct * -math.log(false_matches) / math.log(2) ** 2), MOST_BITS)
     slots = max(size, distinct)

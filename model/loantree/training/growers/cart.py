@@ -39,7 +39,7 @@ from loantree.training.growers.histogram import (
 )
 from loantree.training.growers.kernels import kernel, numbers_at, signed, view
 from loantree.training.growers.parallel import parallel_map, row_chunks
-from loantree.training.growers.questions import QuestionBuilder
+from loantree.training.growers.questions import Partition, QuestionBuilder
 from loantree.training.growers.splitting import (
     FORBIDDEN,
     LONG_JOB,
@@ -107,7 +107,7 @@ def grow_cart(
         if queue[0][2].work:
             # Split every leaf that may yet get its turn, so that all cores have work.
             due = [node for *_, node in heapq.nsmallest(limits.leaves - leaves, queue) if node.work]
-            parallel_map(grower.split, due, sum(node.leaf.rows for node in due) * len(columns))
+            grower.split(due)
             if len(good) >= LONG_JOB:
                 progress(f"Splitting {len(good):,} rows: {leaves + len(due)} leaves so far.")
         node = heapq.heappop(queue)[2]
@@ -148,14 +148,27 @@ class _Grower:
         parts = parallel_map(partial(histogram, *self.table), chunks, self.bins.binned.size)
         return self._node(rows, np.sum(parts, axis=0), 0)
 
-    def split(self, node: _GrowingNode) -> None:
+    def split(self, nodes: list[_GrowingNode]) -> None:
+        """In two passes: the first is mostly Python, so threads repay it only on many more rows."""
+        rows = sum(node.leaf.rows for node in nodes)
+        divided = list(zip(nodes, parallel_map(self._divide, nodes, rows), strict=True))
+        deeper = any(node.depth + 1 < self.limits.depth for node in nodes)
+        divided.sort(key=lambda pair: -pair[0].leaf.rows)  # so that the cores finish together
+        parallel_map(self._add_children, divided, rows * (len(self.bins.layout) if deeper else 1))
+
+    def _divide(self, node: _GrowingNode) -> Partition:
         assert node.work
-        (cut, rows, sums), node.work = node.work, None
+        cut, rows, sums = node.work
         start, first = self.bins.layout[cut.column, START : NUMBERS + 1].tolist()
         levels = np.zeros(first - start, np.bool_)
         if len(levels):
             levels[level_set(ranked(sums[start:first], self.criterion), cut.choice)] = True
-        question, left, right, _ = self.questions.build(cut.column, cut.value, levels, rows)
+        return self.questions.build(cut.column, cut.value, levels, rows)
+
+    def _add_children(self, divided: tuple[_GrowingNode, Partition]) -> None:
+        node, (question, left, right, _) = divided
+        assert node.work
+        (_, _, sums), node.work = node.work, None
         depth = node.depth + 1
         if depth == self.limits.depth:
             on_left, on_right = (_GrowingNode(self._leaf(side), depth) for side in (left, right))
@@ -170,7 +183,7 @@ class _Grower:
     def _node(self, rows: Rows, sums: Sums, depth: int) -> _GrowingNode:
         bins = self.bins
         if self.weights is None:
-            good = sum_of(sums[: bins.layout[0, END]]) >> HALF
+            good = int(sums[: bins.layout[0, END]].sum()) >> HALF
             leaf, counts = Node(len(rows), good, good / len(rows)), sums
         else:
             leaf = self._leaf(rows)

@@ -19,8 +19,20 @@ def parallel_map(
     """The result of each job, in order. No thread outlives the call, so forking stays safe."""
     if values_read < THREADED_FROM or min(CORES, len(jobs)) < 2:
         return [work(job) for job in jobs]
-    with ThreadPoolExecutor(CORES) as pool:
-        return list(pool.map(work, jobs))
+    results: dict[int, Result] = {}
+    waiting = enumerate(jobs)
+
+    def take_jobs() -> None:
+        for place, job in waiting:
+            results[place] = work(job)
+
+    # This thread takes jobs too: waking another can cost as much as a small job.
+    with ThreadPoolExecutor(CORES - 1) as pool:
+        others = [pool.submit(take_jobs) for _ in range(min(CORES, len(jobs)) - 1)]
+        take_jobs()
+    for other in others:
+        other.result()
+    return [results[place] for place in range(len(jobs))]
 
 
 def row_chunks(rows: int) -> list[slice]:

@@ -80,7 +80,7 @@ def roundest(below: float, above: float) -> float:
     places = max(0, *(-int(end.as_tuple().exponent) for end in ends))
     ratios = (end.as_integer_ratio() for end in ends)
     low, high = (top * 10**places // bottom for top, bottom in ratios)
-    step = 1
+    step = 10 ** (len(str(high - low)) - 1)  # The gap holds a multiple of this.
     while low // (step * 10) < high // (step * 10):
         step *= 10
     nearest = min(max((low + high + step) // (2 * step), low // step + 1), high // step)
