@@ -59,6 +59,15 @@ def check_use(name: str, cause: LeftOut, column: Column | None, policy: Policy) 
         )
 
 
+def may_be_kept(name: str, cause: LeftOut, policy: Policy) -> bool:
+    """Whether a stated reason can bring the column into the tree, if its values allow."""
+    if cause.kind == "prohibited":
+        return may_be_misnamed(name)
+    if cause.kind == "age":
+        return bool(policy.outcome.repaid) and not is_birth(name)
+    return cause.kind not in ("alert", "constant", "part")
+
+
 def check_rules(policy: Policy) -> None:
     """No rule may single out a protected category or code. `none_of` may spare one."""
     check_totals(policy)

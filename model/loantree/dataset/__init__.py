@@ -2,5 +2,6 @@
 
 from loantree.dataset.draft import draft_policy
 from loantree.dataset.reading import Dataset, read_dataset
+from loantree.dataset.target import outcome_values
 
-__all__ = ["Dataset", "draft_policy", "read_dataset"]
+__all__ = ["Dataset", "draft_policy", "outcome_values", "read_dataset"]

@@ -21,7 +21,6 @@ from loantree.policy.input_specs import Guess, Source
 from loantree.policy.section import toml_key
 from loantree.policy.sections import Policy
 from loantree.tables.table import Table
-from loantree.values.bands import as_numbers
 from loantree.values.column import Column
 from loantree.values.inputs import usual_reason
 from loantree.values.names import name_key
@@ -177,10 +176,7 @@ def _input(name: str, dataset: Dataset) -> Iterator[str]:
         unit, spec = dataset.formats[name].unit, dataset.policy.spec(name)
         if not (flag := spec.type == "flag"):
             yield f"unit = {_toml(unit)}" if unit else '# unit = "its unit"'
-        ranked = as_numbers(column, spec.bands).numbers
-        assert ranked is not None
-        direction = trend_of(ranked, dataset.good, dataset.weights)
-        if direction:
+        if direction := dataset.trend(name):
             yield f'# direction = "{"higher" if direction > 0 else "lower"}"  # a clear trend'
         yield from () if flag or spec.bands else _bounds(column)
         for side in {1: ["low"], -1: ["high"], 0: ["low", "high"]}[direction]:

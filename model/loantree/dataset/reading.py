@@ -45,6 +45,7 @@ from loantree.dataset.screening import (
 from loantree.dataset.stand_ins import find_stand_ins
 from loantree.dataset.sums import total_columns, uncounted_income, with_sum_formats
 from loantree.dataset.target import read_outcomes
+from loantree.dataset.trends import trend_of
 from loantree.dataset.weighting import describe_weights, read_weights
 from loantree.errors import DataError, Message
 from loantree.model_file import Content
@@ -57,6 +58,7 @@ from loantree.policy.sections import Policy
 from loantree.tables.decimal_marks import DecimalDetector
 from loantree.tables.table import CellError, Table
 from loantree.tree.located import derived_column
+from loantree.values.bands import as_numbers
 from loantree.values.column import Column, Flags, Integers, Keys, Level
 from loantree.values.flags import with_flags_compared
 from loantree.values.names import tidy_names
@@ -124,6 +126,12 @@ class Dataset:
     @property
     def rows(self) -> int:
         return len(self.good)
+
+    def trend(self, name: str) -> int:
+        """1 if higher numbers of this column clearly do better, -1 if lower ones do, else 0."""
+        ranked = as_numbers(self.columns[name], self.policy.spec(name).bands).numbers
+        assert ranked is not None
+        return trend_of(ranked, self.good, self.weights)
 
     def read(self, inputs: Iterable[str]) -> dict[str, tuple[Column, dict[int, str]]]:
         """So that a model that was trained on these rows, or some of them, can score them."""

@@ -32,13 +32,36 @@ class Outcomes(NamedTuple):
     notes: list[str]
 
 
+def outcome_values(series: Series) -> dict[str, int]:
+    """The rows of each value but a blank, commonest first. Empty if there are too many values."""
+    if len(_spelt(series.iloc[: 10 * _MOST_VALUES])[1]) > _MOST_VALUES:
+        return {}
+    which, spellings = _spelt(series)
+    if len(spellings) > _MOST_VALUES:
+        return {}
+    chosen, rows = _counted(which, spellings)
+    return {chosen[key]: count for key, count in rows.most_common() if key not in BLANKS}
+
+
+def _spelt(series: Series) -> tuple[Integers, list[str]]:
+    """Each row's place among the different spellings, and enough of those to count them."""
+    if not holds_numbers(series):
+        return distinct(text_of(series))
+    which, values = pd.factorize(series, use_na_sentinel=False)
+    return which, [str(value) for value in values[: _MOST_VALUES + 1]]
+
+
+def _counted(which: Integers, spellings: list[str]) -> tuple[dict[str, str], Counter[str]]:
+    """The usual spelling and the rows of each folded value."""
+    counts = list(zip(spellings, np.bincount(which).tolist(), strict=True))
+    rows: Counter[str] = Counter()
+    for spelling, count in counts:
+        rows[fold(spelling)] += count
+    return commonest_spellings(counts), rows
+
+
 def read_outcomes(table: Table, series: Series, outcome: Outcome) -> Outcomes:
-    which: Integers
-    if holds_numbers(series):
-        which, values = pd.factorize(series, use_na_sentinel=False)
-        spellings = [str(value) for value in values[: _MOST_VALUES + 1]]
-    else:
-        which, spellings = distinct(text_of(series))
+    which, spellings = _spelt(series)
     if len(spellings) > _MOST_VALUES:
         raise DataError(
             f"column {outcome.column!r} has over {_MOST_VALUES} different values; "
@@ -47,11 +70,7 @@ def read_outcomes(table: Table, series: Series, outcome: Outcome) -> Outcomes:
     if UNCALCULATED in spellings:
         place = table.where(int(np.argmax(which == spellings.index(UNCALCULATED))))
         raise DataError(f"{place}, column {outcome.column!r} {NEVER_CALCULATED}")
-    counts = list(zip(spellings, np.bincount(which).tolist(), strict=True))
-    chosen = commonest_spellings(counts)
-    rows: Counter[str] = Counter()
-    for spelling, count in counts:
-        rows[fold(spelling)] += count
+    chosen, rows = _counted(which, spellings)
 
     outcome = _respelt(outcome, chosen)
     good, bad, ignored = ({fold(str(label)) for label in group} for group in _groups(outcome))

@@ -68,6 +68,16 @@ def binned_inputs(sample: Sample, dataset: Dataset | None) -> list[BinnedInput]:
     return sorted(found, key=lambda one: (-round(one.information_value, 12), one.feature))
 
 
+def training_bins(dataset: Dataset) -> dict[str, list[InputBin]]:
+    """Of each column that a tree may ask about, before there is a tree."""
+    profiles = profile_inputs(dataset, [Question(name) for name in dataset.columns])
+    features = {one.name: Feature(one, dataset.policy) for one in profiles}
+    return {
+        name: list(_bins(features[name], column, dataset.good, dataset.weights))
+        for name, column in dataset.columns.items()
+    }
+
+
 def _bins(feature: Feature, column: Column, good: Flags, weights: Weights) -> Iterator[InputBin]:
     sides = good, ~good
     totals = [total(side, weights) for side in sides]

@@ -1,6 +1,6 @@
 """The lender's policy: what it may say, how it is read, and how it is checked."""
 
-from loantree.policy.input_specs import Source
+from loantree.policy.input_specs import InputSpec, Source
 from loantree.policy.lender import Agency, AgencyKey
 from loantree.policy.loading import load_policy, policy_from, policy_in
 from loantree.policy.product import check_product
@@ -12,6 +12,7 @@ __all__ = [
     "Agency",
     "AgencyKey",
     "DateOrder",
+    "InputSpec",
     "Outcome",
     "Policy",
     "Source",

@@ -2,7 +2,7 @@
 
 from loantree.tables.columns import Cells, read_days, read_figures
 from loantree.tables.decimal_marks import marks_shown
-from loantree.tables.opening import read_batches, read_table
+from loantree.tables.opening import read_batches, read_table, sheet_titles
 from loantree.tables.table import Table
 from loantree.tables.writing import write_table, write_tables, writer_for
 from loantree.values.dates import either_order, possible_days
@@ -17,6 +17,7 @@ __all__ = [
     "read_days",
     "read_figures",
     "read_table",
+    "sheet_titles",
     "write_table",
     "write_tables",
     "writer_for",

@@ -24,6 +24,7 @@ from loantree.values.numbers import all_widened
 
 _AS_FOUND = Data()
 _DAMAGE = (pa.ArrowException, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError, OSError)
+_WORKBOOKS = (".xlsx", ".xlsm")
 _PARQUET_BATCH = 1 << 17
 _LONGEST_HELD = 1000
 """A column whose cells are longer on average is free text, which is never an input."""
@@ -69,13 +70,27 @@ def read_batches(
         raise DataError(Finding("bad_file", text, {"file": str(path)})) from error
 
 
+def sheet_titles(path: Path) -> list[str]:
+    """Empty for a file that is not a readable workbook."""
+    if path.suffix.lower() not in _WORKBOOKS:
+        return []
+    from python_calamine import CalamineError
+
+    from loantree.tables.xlsx_reader import titles_in
+
+    try:
+        return titles_in(path)[0]
+    except (CalamineError, DataError):
+        return []
+
+
 def _batches(path: Path, data: Data, wanted: Wanted, usual_sheet: str | None) -> Iterator[Table]:
     suffix = path.suffix.lower()
     if kind := _UNREAD.get(suffix):
         raise DataError(f"{kind} files are not read; save it as CSV, xlsx or Parquet")
     if suffix in (".parquet", ".pq"):
         return _read_parquet(path)
-    if suffix not in (".xlsx", ".xlsm"):
+    if suffix not in _WORKBOOKS:
         piped = None if path.is_file() else path.read_bytes()
         return strip_non_data_rows(partial(read_delimited, path, piped, data.encoding, wanted))
     from loantree.tables.xlsx_reader import read_sheet

@@ -89,7 +89,7 @@ def _chosen(
     path: Path, package: Package, named: str | None, wanted: Wanted, usual: str | None
 ) -> tuple[_Sheet, list[Message]]:
     """The named sheet, or else the first visible one with a table of the `wanted` columns."""
-    titles, visible = _titles(path)
+    titles, visible = titles_in(path)
     by_name, load = {one.casefold(): one for one in titles}, partial(_load, path, package)
     if named is not None:
         if named.casefold() not in by_name:
@@ -129,7 +129,7 @@ def _refuse_rivals(sheet: _Sheet, larger: Iterator[_Sheet], wanted: Wanted) -> N
             raise DataError(Finding("sheet_needed", text, {"sheets": titles}))
 
 
-def _titles(path: Path) -> tuple[list[str], list[str]]:
+def titles_in(path: Path) -> tuple[list[str], list[str]]:
     """Of all the sheets of cells, and of those to choose from."""
     with path.open("rb") as stream, calamine.CalamineWorkbook.from_filelike(stream) as workbook:
         kind, shown = calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible

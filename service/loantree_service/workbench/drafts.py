@@ -114,7 +114,8 @@ class Drafts:
             draft = _unchanged(transaction.connection, edit)
             if source == draft.source:
                 return draft
-            return _revise(transaction, draft, edit, source, what, undo=edit.seen)
+            undo = 0 if draft.source == Source() else edit.seen
+            return _revise(transaction, draft, edit, source, what, undo)
 
     def undo(self, edit: Edit) -> Draft:
         with self._database.writing() as transaction:
