@@ -24,6 +24,7 @@ from loantree.values.numbers import Mark, spell, unit_of
 from loantree.values.series import (
     MAY_BE_SHARE,
     Series,
+    holds_numbers,
     is_empty,
     join_dummies,
     percent_signs,
@@ -63,6 +64,7 @@ class TableReader:
     ) -> None:
         self.rows = len(table.frame)
         self._table, self._detector = table, DecimalDetector(table, decimal)
+        self._header = table.frame.columns.tolist()
         self._marks = {} if marks is None else marks
         self._read: dict[str, ReadColumn] = {}
         held = match_names(may_lack, table.frame.columns) if may_lack else {}
@@ -77,7 +79,7 @@ class TableReader:
 
     def _optional(self, inputs: Mapping[str, Feature]) -> dict[str, ReadColumn]:
         """A column that the table lacks is blank."""
-        places = match_names(inputs, self._table.frame.columns) if inputs else {}
+        places = match_names(inputs, self._header) if inputs else {}
         return {
             name: self._column(one, places[name])
             if name in places
@@ -86,7 +88,7 @@ class TableReader:
         }
 
     def _required(self, inputs: Mapping[str, Feature]) -> dict[str, ReadColumn]:
-        header = self._table.frame.columns
+        header = self._header
         dummied = [name for name, one in inputs.items() if one.spec.dummies]
         joined = set(dummied).difference(match_names(dummied, header) if dummied else ())
         for name, place in find_columns(
@@ -105,8 +107,8 @@ class TableReader:
 
     def _column(self, feature: Feature, place: int) -> ReadColumn:
         frame, input, name = self._table.frame, feature.input, feature.name
-        cells = frame[frame.columns[place]]
-        if input.kind == "number" and self._detector.applies_to(place):
+        cells = frame[self._header[place]]
+        if input.kind == "number" and not holds_numbers(cells) and self._detector.applies_to(place):
             if name not in self._marks and (shown := self._detector.shown(place)):
                 self._marks[name] = shown
             try:

@@ -23,7 +23,6 @@ class DecimalDetector:
     def __init__(self, table: Table, stated: Mark | None) -> None:
         self._table = table
         self._stated = stated
-        self._kinds = [dtype.kind for dtype in table.frame.dtypes]
 
     def applies_to(self, place: int) -> bool:
         return self._kinds[place] in "OU"
@@ -61,6 +60,10 @@ class DecimalDetector:
         if self._table.separator == ";":
             return ","
         return "." if self._table.separator in (",", None) or not _holds(doubtful, ",") else None
+
+    @cached_property
+    def _kinds(self) -> list[str]:
+        return [dtype.kind for dtype in self._table.frame.dtypes]
 
     @cached_property
     def _text(self) -> dict[int, pa.ChunkedArray]:

@@ -1,7 +1,7 @@
 """Whole columns located on a grid, so that rows are handled together and not one by one."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache, reduce
+from functools import cache, cached_property, reduce
 from typing import TypeAlias
 
 import numpy as np
@@ -47,21 +47,27 @@ class LocatedRows:
         self.columns |= {
             axis.name: derived_column(one, columns) for axis, one in grid.derived.items()
         }
-        self.cells = {axis: _locate(axis, self.columns[name]) for name, axis in grid.axes.items()}
-        for axis, located in self.cells.items():
+        faults = faults or {}
+        self._faults = {n: faults[n] for n in faults if not grid.axes[n].feature.optional}
+        self.errors: dict[int, str] = {}
+        for name, problems in self._faults.items():
+            for row, problem in problems.items():
+                earlier = self.errors.get(row)
+                self.errors[row] = "; ".join(filter(None, [earlier, f"{name}: {problem}"]))
+
+    @cached_property
+    def cells(self) -> dict[Axis, Integers]:
+        grid = self.grid
+        cells = {axis: _locate(axis, self.columns[name]) for name, axis in grid.axes.items()}
+        for axis, located in cells.items():
             if axis.feature.optional and not (axis.feature.is_operand or axis.feature.derived):
                 # Rows that differ only in what changes nothing can then share a walk.
                 located[~_within(axis, located, axis.beyond)] = axis.position(axis.blank)
-        self.errors: dict[int, str] = {}
-        for name, problems in (faults or {}).items():
-            if (axis := grid.axes[name]).feature.optional:
-                continue
+        for name, problems in self._faults.items():
             for total in (one for one, derived in grid.derived.items() if name in derived.optional):
-                self.cells[total][list(problems)] = total.position(total.blank)  # and not zero
-            for row, problem in problems.items():
-                self.cells[axis][row] = axis.size - 1
-                earlier = self.errors.get(row)
-                self.errors[row] = "; ".join(filter(None, [earlier, f"{name}: {problem}"]))
+                cells[total][list(problems)] = total.position(total.blank)  # and not zero
+            cells[grid.axes[name]][list(problems)] = grid.axes[name].size - 1
+        return cells
 
     def distinct(self) -> tuple[list[int], Integers]:
         """The different applicants, as sets of cells, and which each row is: -1 with an error."""
@@ -102,45 +108,59 @@ class LocatedRows:
         return self.at_ends(compiled, lambda at: at.node.probability)
 
     def at_ends(self, compiled: CompiledTree, figure: Callable[[CompiledNode], float]) -> Floats:
-        """A figure of the node at which each row's walk ends.
+        """A figure of the node at which each row's walk ends."""
+        found = np.empty(self.rows)
+        for start in range(0, self.rows, BLOCK):
+            block = slice(start, min(start + BLOCK, self.rows))
+            ends, where = self._ends(compiled, block)
+            np.array(list(map(figure, ends))).take(where, out=found[block], mode="clip")
+        return found
 
-        Sets of rows are packed eight to a byte. Each place to end has a number, and `planes[b]`
-        are the rows whose place has bit `b` set.
-        """
-        everyone = np.packbits(np.ones(self.rows, dtype=np.bool_))
-        planes = [np.zeros_like(everyone) for _ in range((2 * len(compiled.regions)).bit_length())]
-        ends: list[float] = []
+    def _ends(self, compiled: CompiledTree, block: slice) -> tuple[list[CompiledNode], Integers]:
+        """The places to end, and which is each row's. Sets of rows are packed eight to a byte."""
+        rows = block.stop - block.start
+        everyone = np.packbits(np.ones(rows, dtype=np.bool_))
+        ends: dict[CompiledNode, Packed] = {}
+        # A column of numbers alone is compared with the tree's cuts, and need not be located.
+        plain = {
+            name: column.numbers[block]
+            for name, column in self.columns.items()
+            if column.numbers is not None and column.codes is None and not self.errors
+        }
 
         @cache
         def rows_in(axis: Axis, wanted: int) -> Packed:
-            return np.packbits(_within(axis, self.cells[axis], wanted))
+            return np.packbits(_within(axis, self.cells[axis][block], wanted))
+
+        @cache
+        def below(name: str, cut: float) -> Packed:
+            return np.packbits(plain[name] < cut)
 
         @cache
         def some_stop(axis: Axis, routed: int) -> bool:
             return not np.array_equal(rows_in(axis, routed), everyone)
 
-        def end(at: CompiledNode, here: Packed) -> None:
-            for bit, plane in enumerate(planes):
-                if len(ends) >> bit & 1:
-                    plane |= here
-            ends.append(figure(at))
-
         def descend(at: CompiledNode, here: Packed) -> None:
             if isinstance(at, LeafRegion):
-                return end(at, here)
-            if some_stop(at.axis, routed := at.left_cells | at.right_cells):
-                end(at, here & ~rows_in(at.axis, routed))
-                here = here & rows_in(at.axis, routed)
-            left = here & rows_in(at.axis, at.left_cells)
+                ends[at] = here
+                return
+            if at.threshold is not None and at.axis.name in plain:
+                left = here & below(at.axis.name, at.threshold)
+            else:
+                if some_stop(at.axis, routed := at.left_cells | at.right_cells):
+                    ends[at] = here & ~rows_in(at.axis, routed)
+                    here = here & rows_in(at.axis, routed)
+                left = here & rows_in(at.axis, at.left_cells)
             descend(at.left, left)
-            return descend(at.right, here ^ left)
+            descend(at.right, here ^ left)
 
         descend(compiled.root, everyone)
-        where = np.zeros(self.rows, dtype=np.min_scalar_type(len(ends)))
-        for plane in reversed(planes[: len(ends).bit_length()]):
+        sets, places = np.array(list(ends.values())), np.arange(len(ends))
+        where = np.zeros(rows, dtype=np.min_scalar_type(len(ends)))
+        for bit in reversed(range((len(ends) - 1).bit_length())):
             where += where
-            where += np.unpackbits(plane, count=self.rows)
-        return np.array(ends).take(where)
+            where += np.unpackbits(np.bitwise_or.reduce(sets[places >> bit & 1 > 0]), count=rows)
+        return list(ends), where
 
 
 def derived_column(derived: Derived, columns: Mapping[str, Column]) -> Column:

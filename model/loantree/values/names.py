@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 
 from loantree.errors import DataError
 from loantree.phrases import did_you_mean
@@ -38,6 +39,11 @@ def tidy_names(header: Iterable[object], where: str = "the header") -> list[str]
 
 def match_names(wanted: Iterable[str], header: Iterable[object]) -> dict[str, int]:
     """The position in `header` of each wanted name that is there."""
+    return dict(_matches(tuple(wanted), tuple(map(str, header))))
+
+
+@lru_cache(maxsize=32)
+def _matches(wanted: tuple[str, ...], header: tuple[str, ...]) -> dict[str, int]:
     places = {name_key(name): place for place, name in enumerate(tidy_names(header))}
     return {name: places[key] for name in wanted if (key := name_key(name)) in places}
 
