@@ -83,10 +83,9 @@ class Queue:
 
     def ask(self, owner: str, task: Task[Any]) -> Job:
         """The job for this task, which is a new one unless it was asked for before."""
-        kind, stored = task.kind(), msgspec.msgpack.encode(task, order="deterministic")
-        job_id = _RELEASE + sha256(f"{owner} {kind} ".encode() + stored).hexdigest()[:32]
-        if job := self.get(job_id):
+        if job := self.find(owner, task):
             return job
+        job_id, kind, stored = _identified(owner, task)
         job = Job(job_id, owner, kind, task.changes, _now(), "waiting", "", "", stored, b"")
         newest = select(jobs.c.id).filter_by(owner=owner).order_by(jobs.c.asked_at.desc())
         with self._database.writing() as transaction:
@@ -96,6 +95,9 @@ class Queue:
             transaction.connection.execute(delete(jobs).where(surplus, ~_UNFINISHED))
             transaction.insert(jobs, [tuple(job)])
         return job
+
+    def find(self, owner: str, task: Task[Any]) -> Job | None:
+        return self.get(_identified(owner, task)[0])
 
     def get(self, job_id: str) -> Job | None:
         with self._database.reading() as connection:
@@ -175,6 +177,12 @@ class Queue:
         """The job that it has, if any, fails."""
         with self._database.writing() as transaction:
             _release(transaction, runners.c.id == runner, why)
+
+
+def _identified(owner: str, task: Task[Any]) -> tuple[str, str, bytes]:
+    """Its job's id, its kind, and its fields as they are stored."""
+    kind, stored = task.kind(), msgspec.msgpack.encode(task, order="deterministic")
+    return _RELEASE + sha256(f"{owner} {kind} ".encode() + stored).hexdigest()[:32], kind, stored
 
 
 def _now(plus_seconds: float = 0) -> str:

@@ -47,14 +47,13 @@ class Runners:
         if job.finished:
             return job
         deadline = monotonic() + seconds
-        if runner := self.queue.enlist(job.owner):
-            thread = threading.Thread(target=self._mind, args=[runner], name="runner", daemon=True)
-            thread.start()
-            self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
+        self._staff(job.owner)
         self._announce()
         while not job.finished and monotonic() < deadline:
             self._pause()
             job = self.queue.get(job.id) or job
+            if job.state == "waiting":  # its owner's runner may have been on its way out
+                self._staff(job.owner)
         return job
 
     def close(self) -> None:
@@ -62,6 +61,12 @@ class Runners:
         self._closed = True
         for thread in self._threads:
             thread.join(timeout=10)
+
+    def _staff(self, owner: str) -> None:
+        if not self._closed and (runner := self.queue.enlist(owner)):
+            thread = threading.Thread(target=self._mind, args=[runner], name="runner", daemon=True)
+            thread.start()
+            self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
 
     def _announce(self) -> None:
         with self._news:
