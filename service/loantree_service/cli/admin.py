@@ -28,6 +28,7 @@ from loantree_service.cli.train import retrain
 from loantree_service.decisions import auditing
 from loantree_service.models.products import Live
 from loantree_service.models.registry import Registry
+from loantree_service.models.sign_off import FIRST_RUN
 from loantree_service.store import backup as backups
 from loantree_service.store import clock
 from loantree_service.store.chain import Head
@@ -67,7 +68,7 @@ def welcome(
         click.echo(f"\nFor {live.product}, end it with this instead:\n\n{_example(live)}")
     click.echo(
         f"\nAPI docs: {url}/docs\n"
-        f"Console:  {services.sessions.link(url, 'admin', 'first run', operator())}\n"
+        f"Console:  {services.sessions.link(url, 'admin', FIRST_RUN, operator())}\n"
         f"It signs in once, within {LINK_MINUTES} minutes. For another:\n"
         f"LOANTREE_HOME={shlex.quote(str(services.settings.home))} {shlex.quote(sys.argv[0])} "
         f"console --port {port}\n"

@@ -30,6 +30,8 @@ _REMEDIES = {
     "product_needed": "{text}, with --product NAME",
     "provisional_cutoff": "{text}, or with --cutoff",
     "rates_as_shares": "{text}, or leave them unread with --column rate=",
+    "second_person": "{text}. Another admin approves it under Models in the console, or with a "
+    "key in their own name: loantree models promote {version} --key",
     "sheet_needed": "{text}. Choose one with --sheet NAME",
     "sheet_chosen": "{text}; --sheet chooses another.",
     "still_live": "{text}. To stop that: loantree models retire {version}",

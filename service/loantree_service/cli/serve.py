@@ -10,6 +10,7 @@ from loantree import LoantreeError
 from loantree_service import server
 from loantree_service.cli.common import NEW_FILE, of_product, operator, port_option
 from loantree_service.cli.remedies import with_remedy
+from loantree_service.cli.versions import how_to_promote
 from loantree_service.letters.readiness import wording_objections
 from loantree_service.wiring import Services
 
@@ -57,8 +58,8 @@ def serve(files: tuple[Path, ...], host: str, port: int, workers: int | None) ->
             for objection in wording_objections(live.model)  # an earlier release made it live
         ]
         notes += [
-            f"{file} is registered but not live. To make it live: "
-            f"loantree models promote {model.version}"
+            f"{file} is registered but not live. "
+            + how_to_promote(registry, model.version, "To make it live: ")
             for file, model in given.items()
             if model.version not in registry.lineup().versions.values()
         ]

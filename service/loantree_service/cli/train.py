@@ -33,8 +33,6 @@ from loantree_service.cli.common import (
 )
 from loantree_service.cli.remedies import with_remedy
 
-HELD = 3
-
 
 def _reasons_to_keep(_context: object, _option: object, pairs: tuple[str, ...]) -> dict[str, str]:
     kept = dict(pair.partition("=")[::2] for pair in pairs)
@@ -232,7 +230,7 @@ def retrain(
     loantree retrain loans.csv --policy policy.toml
     """
     from loantree_service.cli.train_summary import built_summary, on_new_rows, summary
-    from loantree_service.cli.versions import echo_comparison
+    from loantree_service.cli.versions import HELD, echo_comparison, how_to_promote
     from loantree_service.letters.readiness import objections
     from loantree_service.models import retraining
 
@@ -262,5 +260,5 @@ def retrain(
     if not objections(model):
         if comparison:
             note(f"To see who is affected: loantree models compare {model.version}")
-        note(f"To promote it anyway:   loantree models promote {model.version}")
+        note(how_to_promote(services.registry, model.version, "To promote it anyway:   "))
     raise SystemExit(HELD)

@@ -25,9 +25,11 @@ from loantree_service.cli.common import (
 from loantree_service.models import comparing, rewording
 from loantree_service.models.deployments import Deployment
 from loantree_service.models.registry import Registry, Version
+from loantree_service.models.sign_off import SECOND_PERSON, Act, RuleChange
 from loantree_service.store import clock
 
 CHANGES_SHOWN = 20
+HELD = 3  # the exit status
 
 Listed = TypeVar("Listed", Version, Deployment)
 
@@ -49,10 +51,13 @@ def list_versions(product: str | None) -> None:
     """
     registry = open_services().registry
     versions, rows = _of(product, registry.list(), registry), []
+    sign_offs = registry.sign_offs()
     for one in versions:
         model = registry.get(one.version)
         auc = f"{model.held_out.auc:.3f}" if model.held_out else "-"
-        states = {"live": one.live, "held": one.held, "sample": model.policy.sample}
+        waits = sign_offs.of(one.version).awaiting and not one.held
+        states = {"live": one.live, "held": one.held, "submitted": waits}
+        states["sample"] = model.policy.sample
         marks = [mark for mark, on in states.items() if on]
         when = f"{clock.local(one.registered_at):%Y-%m-%d %H:%M}"
         rows.append(
@@ -65,6 +70,56 @@ def list_versions(product: str | None) -> None:
         click.echo()
         for version, reason in held:
             click.echo(f"Version {version} was held, because {reason}.")
+
+
+@models.command()
+@click.argument("version")
+def who(version: str) -> None:
+    """Show who built, submitted and approved VERSION.
+
+    \b
+    loantree models who 10218b7a268cfa36
+    """
+    registry = open_services().registry
+    registry.get(version)
+    sign_offs = registry.sign_offs()
+    own = sign_offs.of(version)
+    click.echo(f"Built by {', '.join(own.builders)}.")
+    acts = {"Submitted": own.submitted, "Sent back": own.sent_back, "Approved": own.approved}
+    for what, act in acts.items():
+        if act:
+            click.echo(_told(what, act))
+    if not own.approved and sign_offs.needs_second_person(version):
+        click.echo(f"It has not been live, and {SECOND_PERSON}.")
+
+
+def _told(what: str, act: Act | RuleChange) -> str:
+    said = f": {act.note}" if act.note else "."
+    return f"{what} by {act.by}, {clock.local(act.at):%Y-%m-%d %H:%M}{said}"
+
+
+@models.command("second-person")
+@click.argument("setting", type=click.Choice(["on", "off"]), required=False)
+@_why
+def second_person(setting: str | None, why: str) -> None:
+    """Require that no author makes their own version live, or show whether that is so.
+
+    A version then waits for an admin who signs in under their own name. One that was waiting
+    still does after this is turned off. A rollback needs nobody else.
+
+    \b
+    loantree models second-person on --note "credit policy, section 4"
+    """
+    registry = open_services().registry
+    if setting:
+        registry.require_second_person(setting == "on", operator(), why)
+    sign_offs = registry.sign_offs()
+    click.echo(f"A second person is {'' if sign_offs.required else 'not '}required.")
+    for change in sign_offs.changes:
+        click.echo(_told("Turned on" if change.required else "Turned off", change))
+    for one in sign_offs.awaiting:
+        if sign_offs.needs_second_person(one.version):
+            click.echo(f"Version {one.version} still awaits a second person.")
 
 
 @models.command()
@@ -189,14 +244,27 @@ def echo_comparison(found: comparing.Comparison) -> None:
 @models.command()
 @click.argument("version")
 @_why
-def promote(version: str, why: str) -> None:
+@click.option(
+    "--key",
+    prompt="Your admin key",
+    prompt_required=False,
+    hide_input=True,
+    help="Approve as the holder of this admin key, as a second person must. "
+    "With no value, it is asked for.",
+)
+def promote(version: str, why: str, key: str | None) -> None:
     """Make VERSION live on every worker.
 
     \b
     loantree models promote 10218b7a268cfa36 --note "approved by the credit committee"
     """
-    registry = open_services().registry
-    registry.promote(version, operator(), why)
+    services, by = open_services(), operator()
+    if key is not None:
+        if not ((found := services.keys.identify(key.strip())) and found.role == "admin"):
+            raise click.BadParameter("that is not an active admin key", param_hint="--key")
+        by = found.actor
+    registry = services.registry
+    registry.promote(version, by, why)
     product = registry.product_of(registry.get(version))
     note(f"Version {version} is live{of_product(product)}.")
     note_each(registry.advice(product))
@@ -252,7 +320,12 @@ def reword(policy: Path, why: str) -> None:
     \b
     loantree models reword policy.toml
     """
-    model = rewording.reword(open_services().registry, policy, operator(), why)
+    registry = open_services().registry
+    model = rewording.reword(registry, policy, operator(), why)
+    if registry.live_version(registry.product_of(model)) != model.version:
+        note(f"Version {model.version} is saved but held, because {SECOND_PERSON}.")
+        note(how_to_promote(registry, model.version, ""))
+        raise SystemExit(HELD)
     note(f"Version {model.version} is live, with the same tree.")
 
 
@@ -272,4 +345,11 @@ def reprice(policy: Path) -> None:
         return
     echo_comparison(found)
     note_warnings(model)
-    note(f"To make these rates live: loantree models promote {model.version}")
+    note(how_to_promote(services.registry, model.version, "To make these rates live: "))
+
+
+def how_to_promote(registry: Registry, version: str, purpose: str) -> str:
+    command = f"loantree models promote {version}"
+    if registry.sign_offs().needs_second_person(version):
+        return f"Another admin approves it under Models in the console, or with: {command} --key"
+    return purpose + command

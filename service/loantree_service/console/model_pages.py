@@ -11,12 +11,13 @@ from wtforms import TextAreaField
 
 from loantree.evaluation import stability
 from loantree_service import parsing
-from loantree_service.access.keys import ADMINS, ANY_KEY
+from loantree_service.access.keys import ADMINS, ANALYSTS, ANY_KEY
 from loantree_service.access.unsent import UnsentForm
 from loantree_service.cases.holders import NO_CASE
 from loantree_service.cases.search import VERDICTS
 from loantree_service.console.forms import Attempt, Form, submit
 from loantree_service.console.pages import (
+    blueprint,
     page,
     redirect_to,
     requested_model,
@@ -24,11 +25,13 @@ from loantree_service.console.pages import (
     services,
     show_product,
 )
-from loantree_service.console.templating import render
+from loantree_service.console.templating import policy_for, render
 from loantree_service.console.vintage_charts import curves
+from loantree_service.jobs.files import Files
 from loantree_service.letters.lender import policy_gaps
 from loantree_service.models.comparing import compare, write_changes
 from loantree_service.models.deployments import live_versions, previous
+from loantree_service.models.sign_off import SignOff
 from loantree_service.monitoring import figures
 
 PAGE_SIZE = 15  # each is loaded to be described, and the registry keeps twice as many loaded
@@ -48,6 +51,11 @@ class DeploymentForm(Form):
     note = TextAreaField()
 
 
+class RuleForm(Form):
+    schema = DeploymentForm.schema
+    note = TextAreaField()
+
+
 @page("GET", "/models", ANY_KEY)
 def versions() -> Response:
     registry, product = services.registry, requested_product()
@@ -56,14 +64,38 @@ def versions() -> Response:
     listed = sorted(own, key=lambda one: (one.live, one.registered_at), reverse=True)
     number, deployments = max(request.args.get("page", 1, type=int), 1), registry.history(product)
     shown = listed[(number - 1) * PAGE_SIZE : number * PAGE_SIZE]
+    sign_offs = registry.sign_offs()
     return render(
         "models.html",
+        sign_offs=sign_offs,
+        timeline=sorted([*deployments, *sign_offs.changes], key=lambda one: one.at),
+        advice=registry.advice(product) if request.args.get("done") == "promotion" else [],
+        form=RuleForm.restored("second_person"),
         versions=[(one, registry.get(one.version)) for one in shown],
         number=number,
         more=number * PAGE_SIZE < len(listed),
         deployments=deployments,
         previous=previous(deployments),
     )
+
+
+@blueprint.app_template_global()
+def awaiting_me() -> list[SignOff]:
+    """The versions that whoever is signed in could approve now."""
+    if g.holder.role not in ADMINS:
+        return []
+    sign_offs = services.registry.sign_offs()
+    return [one for one in sign_offs.awaiting if not sign_offs.bar(one.version, g.holder.actor)]
+
+
+@page("POST", "/models/second-person", ADMINS, back=".versions")
+def second_person() -> Response | UnsentForm:
+    def record(values: dict[str, Any], attempt: Attempt) -> Response:
+        required = request.form.get("required") != "no"
+        services.registry.require_second_person(required, g.holder.actor, **values)
+        return redirect_to(".versions", _anchor="second-person")
+
+    return submit(RuleForm(request.form), record)
 
 
 @page("POST", "/models/<version>", ADMINS, back=".version")
@@ -73,6 +105,9 @@ def deploy(version: str) -> Response | UnsentForm:
     def record(values: dict[str, Any], attempt: Attempt) -> Response:
         registry, by, (token, seen) = services.registry, g.holder.actor, attempt
         show_product(product := registry.product_of(registry.get(version)))
+        if "send_back" in request.form:
+            registry.send_back(version, by, **values)
+            return redirect_to(".version", version=version)
         if version == previous(registry.history(product)[:seen]):  # as when the button was shown
             registry.rollback(by, **values, product=product, token=token, revision=seen)
             return redirect_to(".versions", done="rollback")
@@ -89,8 +124,12 @@ def version(version: str) -> Response:
     show_product(product := registry.product_of(model))
     deployments = registry.history(product)
     live = live_versions(deployments).get(product)
+    sign_offs = registry.sign_offs()
     return render(
         "model.html",
+        own=sign_offs.of(version),
+        bar=sign_offs.bar(version, g.holder.actor),
+        may_read_report=g.holder.role in ANALYSTS,
         model=model,
         live=live,
         registered=next(one for one in registry.list() if one.version == version),
@@ -101,6 +140,23 @@ def version(version: str) -> Response:
         may_deploy=g.holder.role in ADMINS,
         form=DeploymentForm.restored("deploy"),
     )
+
+
+@page("GET", "/models/<version>/report", ANALYSTS)
+def version_report(version: str) -> Response:
+    files = Files(services.database)
+    if not (report := services.registry.sign_offs().of(version).report):
+        abort(404, "No report was submitted with this version.")
+    html = b"".join(files.content(files.get(report))).decode()
+    return report_response(html, f"report-{version}.html", saved="download" in request.args)
+
+
+def report_response(html: str, name: str, *, saved: bool) -> Response:
+    """The validator's report is a whole page, with its own style sheet."""
+    headers = {"Content-Security-Policy": policy_for(html)}
+    if saved:
+        headers["Content-Disposition"] = f'attachment; filename="{name}"'
+    return Response(html, headers=headers, mimetype="text/html")
 
 
 @page("GET", "/models/<version>/changes", ANY_KEY)

@@ -45,10 +45,15 @@ def configure(jinja: Environment) -> None:
 
 def render(template: str, **values: Any) -> Response:
     embedded = "".join(value for value in values.values() if isinstance(value, Embedded))
-    sheets = re.findall("(?s)<style>(.*?)</style>", embedded)
-    hashes = [f"'sha256-{b64encode(sha256(one.encode()).digest()).decode()}'" for one in sheets]
-    headers = {"Content-Security-Policy": " ".join([POLICY, *hashes])}
+    headers = {"Content-Security-Policy": policy_for(embedded)}
     return Response(render_template(template, **values), headers=headers, mimetype="text/html")
+
+
+def policy_for(html: str) -> str:
+    """The policy, with the style sheets inside `html` allowed."""
+    sheets = re.findall("(?s)<style>(.*?)</style>", html)
+    hashes = [f"'sha256-{b64encode(sha256(one.encode()).digest()).decode()}'" for one in sheets]
+    return " ".join([POLICY, *hashes])
 
 
 def asset_url(name: str) -> str:

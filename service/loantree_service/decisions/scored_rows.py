@@ -70,7 +70,7 @@ class FileRecorder:
         return RecordSink(self._record, ("reference", *NAME_FIELDS), _A_COMMIT)
 
     def _record(self, rows: RowsToRecord) -> list[str | LoantreeError]:
-        self.registry.register(self.model, self.by)
+        self.registry.admit(self.model, self.by)
         applications, digests = _applications(rows, self.model.columns), self._digests(rows)
         firsts: dict[bytes, _Row] = {}
         for at, digest in enumerate(digests):

@@ -127,10 +127,11 @@ def _answer(
 
 
 def compare(
-    registry: Registry, records: Records, candidate_version: str, recent: int = RECENT
+    registry: Registry, records: Records, candidate: Model | str, recent: int = RECENT
 ) -> Comparison:
-    candidate = registry.get(candidate_version)
-    live = registry.live(registry.product_of(candidate))
+    """`candidate` is a registered version, or any model."""
+    candidate = registry.get(candidate) if isinstance(candidate, str) else candidate
+    live = registry.lineup(fresh=True).choose(registry.product_of(candidate))
     known = live.known | candidate.columns
     found = Comparison(
         live.model,

@@ -3,11 +3,10 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import cache, lru_cache
-from hashlib import sha256
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import func, select, update
 
 from loantree import Finding, Message, Model
 from loantree.phrases import did_you_mean
@@ -19,6 +18,7 @@ from loantree_service.errors import (
     NotFoundError,
 )
 from loantree_service.letters import readiness
+from loantree_service.models import entries
 from loantree_service.models.deployments import (
     KINDS,
     Deployment,
@@ -28,9 +28,9 @@ from loantree_service.models.deployments import (
     read_history,
 )
 from loantree_service.models.products import Lineup, Live
-from loantree_service.store import clock
+from loantree_service.models.sign_off import SECOND_PERSON, SecondPersonError, SignOffs, Submission
 from loantree_service.store.cache import Cached, wait_for_readers
-from loantree_service.store.chain import Commit, Event, committing
+from loantree_service.store.chain import committing
 from loantree_service.store.database import Database
 from loantree_service.store.tables import events, models
 
@@ -38,13 +38,6 @@ _UNRECORDED = "of something that was not recorded; comparing it shows what it wo
 _LAST_CHANGE = select(func.max(events.c.seq)).where(
     events.c.kind.in_(("registration", "renaming", *KINDS))
 )
-
-
-class Held(msgspec.Struct, frozen=True):
-    """Why `retrain` or `reprice` did not make a version live. Each reason follows "because"."""
-
-    version: str
-    reasons: Sequence[str]
 
 
 class Version(msgspec.Struct, frozen=True):
@@ -76,16 +69,49 @@ class Registry:
         provenance: Mapping[str, Any] | None = None,
         row_hashes: bytes = b"",
     ) -> bool:
-        """Keep a version, and say whether it is new. A provenance replaces any earlier one."""
+        """Keep a version, and say whether it is new. A provenance adds to any earlier one."""
         with committing(self._database) as commit:
-            new = _register(commit, model, by)
-            if provenance is not None:
-                commit.connection.execute(
-                    update(models)
-                    .where(models.c.version == model.version)
-                    .values(provenance=msgspec.json.encode(provenance), row_hashes=row_hashes)
+            return entries.register(commit, model, by, provenance, row_hashes)
+
+    def admit(self, model: Model, by: str) -> None:
+        """Register a model that is to decide on record, which is as good as being live."""
+        with committing(self._database) as commit:
+            entries.register(commit, model, by)
+            sign_offs, version = SignOffs(commit.connection), model.version
+            if sign_offs.needs_second_person(version) and not sign_offs.of(version).approved:
+                raise SecondPersonError(
+                    f"version {version} has never been live, and {SECOND_PERSON} "
+                    "before it decides on record"
                 )
-        return new
+
+    def submit(
+        self,
+        model: Model,
+        by: str,
+        submission: Submission,
+        holds: Sequence[Message],
+        provenance: Mapping[str, Any] | None = None,
+        row_hashes: bytes = b"",
+    ) -> None:
+        """Register a version to await an admin. It is never there without its authors."""
+        with committing(self._database) as commit:
+            entries.register(commit, model, by, provenance, row_hashes)
+            entries.submit(commit, submission, holds, by)
+
+    def send_back(self, version: str, by: str, note: str = "") -> None:
+        """It awaits nobody now, and stays a candidate."""
+        with committing(self._database) as commit:
+            if SignOffs(commit.connection).of(version).awaiting:
+                commit.add_event(None, "sending_back", {"version": version, "note": note}, by)
+
+    def require_second_person(self, required: bool, by: str, note: str = "") -> None:
+        with committing(self._database) as commit:
+            if SignOffs(commit.connection).required != required:
+                commit.add_event(None, "second_person", {"required": required, "note": note}, by)
+
+    def sign_offs(self) -> SignOffs:
+        with self._database.reading() as connection:
+            return SignOffs(connection)
 
     def adopt(self, model: Model, by: str) -> bool:
         """Register and promote a model, as one step, if it is new; say whether it was."""
@@ -95,7 +121,8 @@ class Registry:
         """`adopt` a model for each of several products, all or none, and give those that were.
 
         A known version stays as it is, so that a restart undoes no rollback or retirement. When
-        its product has never been live there is none to undo.
+        its product has never been live there is none to undo. One that needs a second person is
+        held for them.
         """
         if not offered:
             return []
@@ -103,7 +130,7 @@ class Registry:
         adopted, chosen = [], dict[str, str]()
         with committing(self._database) as commit:
             for model, against in zip(offered, objections, strict=True):
-                version, new = model.version, _register(commit, model, by)
+                version, new = model.version, entries.register(commit, model, by)
                 product = products_by_version(commit.connection)[version]
                 if (other := chosen.setdefault(product, version)) != version:
                     raise ConflictError(
@@ -112,15 +139,19 @@ class Registry:
                     )
                 if new or not read_history(commit.connection, product):
                     refuse(version, against)
-                    _promote(commit, model, by, "")
-                    adopted.append(model)
+                    try:
+                        entries.promote(commit, model, by, "")
+                        adopted.append(model)
+                    except SecondPersonError:
+                        if new:
+                            entries.submit(commit, Submission(version), [SECOND_PERSON], by)
         wait_for_readers()
         return adopted
 
     def hold(self, version: str, reasons: Sequence[Message], by: str) -> None:
-        """Record why a new version did not go live."""
+        """Record why a new version cannot go live."""
         with committing(self._database) as commit:
-            commit.add_event(None, "version_held", Held(version, list(map(str, reasons))), by)
+            entries.hold(commit, version, reasons, by)
 
     def promote(
         self,
@@ -134,7 +165,7 @@ class Registry:
         """Once this returns, every worker decides with `version`.
 
         Raises StaleError unless the `history` of its product still has `revision` entries. A retry
-        under the same idempotency `token` does nothing.
+        under the same idempotency `token` does nothing. Raises SecondPersonError if `by` may not.
         """
         model = self.get(version)
         refuse(version, readiness.objections(model))
@@ -144,7 +175,7 @@ class Registry:
             if not done_before(
                 read_history(commit.connection), product, asked, by, token, revision
             ):
-                _promote(commit, model, by, note, token)
+                entries.promote(commit, model, by, note, token)
         wait_for_readers()
 
     def rollback(
@@ -158,7 +189,8 @@ class Registry:
     ) -> str:
         """Undo a product's latest promotion or retirement, and give the version that is live again.
 
-        `token` and `revision` are as for `promote`.
+        That one has been live before, so it needs no second person. `token` and `revision` are as
+        for `promote`.
         """
         product = self._to_roll_back(product)
         target = previous(self.history(product))  # an earlier release did not try its wording
@@ -216,9 +248,9 @@ class Registry:
             commit.add_event(None, "renaming", {"old": old, "new": new}, by)
         wait_for_readers()
 
-    def lineup(self) -> Lineup:
-        """What is live, for requests: it is read at most ten times a second."""
-        return self._lineup.get()
+    def lineup(self, *, fresh: bool = False) -> Lineup:
+        """What is live. Unless `fresh`, it is read at most ten times a second."""
+        return self._read_lineup() if fresh else self._lineup.get()
 
     def live(self, product: str | None = None) -> Live:
         """Raises InvalidRequestError, which lists the products, unless one of them is meant."""
@@ -245,7 +277,7 @@ class Registry:
     def product_for(self, policy: Policy) -> str:
         """The product that a new version with this policy would be of."""
         with self._database.reading() as connection:
-            return _product_for(connection, policy)
+            return entries.product_for(connection, policy)
 
     def advice(self, product: str) -> Sequence[Finding]:
         """What follows for the others, if `product` has just gone live for the first time."""
@@ -274,6 +306,9 @@ class Registry:
             or one.is_rewording_of(model)
             or model.is_rewording_of(one)
         ]
+
+    def provenance(self, version: str) -> dict[str, Any]:
+        return msgspec.json.decode(self._blob("provenance", version), type=dict[str, Any])
 
     def row_hashes(self, version: str) -> bytes:
         return self._blob("row_hashes", version)
@@ -315,7 +350,7 @@ class Registry:
         query = select(*models.c["version", "registered_at", "actor", "provenance", "product"])
         with self._database.reading() as connection:
             rows = connection.execute(query.order_by(models.c.registered_at)).all()
-            holds = _holds(connection)
+            holds = entries.holds(connection)
         listed = []
         for name, at, by, note, product in rows:
             provenance = msgspec.json.decode(note)
@@ -329,42 +364,3 @@ class Registry:
 def refuse(version: str, objections: Sequence[Message]) -> None:
     if objections:
         raise ConflictError(f"version {version} cannot go live:", *objections)
-
-
-def _product_for(connection: Connection, policy: Policy) -> str:
-    """The one that the policy names, in whatever case, or that had this name before."""
-    name, products = policy.product or UNNAMED, set(products_by_version(connection).values())
-    if (known := spelling(name, products)) is not None:
-        return known
-    for row in connection.execute(select(events).filter_by(kind="renaming").order_by("seq")):
-        renaming = Event.from_row(row).read(dict)
-        if spelling(name, [renaming["old"]]) is not None:
-            name = renaming["new"]
-    return name
-
-
-def _register(commit: Commit, model: Model, by: str) -> bool:
-    version = model.version
-    if commit.connection.scalar(select(models.c.version).where(models.c.version == version)):
-        return False
-    body, names = model.to_json(), msgspec.json.encode(sorted(model.columns))
-    product = _product_for(commit.connection, model.policy)
-    row = (version, clock.stamp(clock.now()), by, names, b"{}", body, b"", product)
-    commit.transaction.insert(models, [row])
-    fingerprint = {"version": version, "sha256": sha256(body).hexdigest()}
-    commit.add_event(None, "registration", fingerprint, by)
-    return True
-
-
-def _promote(commit: Commit, model: Model, by: str, note: str, token: str | None = None) -> None:
-    if model.version not in live_versions(read_history(commit.connection)).values():
-        commit.add_event(
-            None, "promotion", keyed({"version": model.version, "note": note}, token), by
-        )
-
-
-def _holds(connection: Connection) -> dict[str, Sequence[str]]:
-    """For each version that was ever held or live, the reasons that still hold it."""
-    query = select(events).where(events.c.kind.in_(("version_held", *KINDS))).order_by("seq")
-    bodies = (Event.from_row(row).read(dict) for row in connection.execute(query))
-    return {body["version"]: body.get("reasons", []) for body in bodies}

@@ -1,6 +1,6 @@
 """Training the next version. It goes live by itself, unless there is cause to hold it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -11,28 +11,28 @@ import msgspec
 from loantree import Finding, LoantreeError, Message, Model, OutlineError, PolicyError
 from loantree.dataset import Dataset
 from loantree.outline import to_outline
-from loantree.policy import Policy, policy_from
+from loantree.policy import Policy, policy_from, policy_in
 from loantree.training import (
     AucComparison,
     OutOfFold,
     Overview,
     TrainingRows,
     build,
-    compare_on_new_rows,
     has_only_new_rules,
     has_outcome_of,
     open_dataset,
-    own_scores,
     train_and_measure,
 )
 from loantree_service.cases.products import UNNAMED, spelling
 from loantree_service.cases.records import Records
-from loantree_service.cases.search import Search
+from loantree_service.errors import StaleError
 from loantree_service.letters import readiness
-from loantree_service.models.comparing import RECENT, Comparison, compare
+from loantree_service.models.comparing import Comparison
+from loantree_service.models.holding import Assessment, assess
 from loantree_service.models.registry import Registry
+from loantree_service.models.sign_off import SECOND_PERSON, SecondPersonError, Submission
 
-MOST_CHANGED = 0.1
+_TRIES = 3  # at going live, while others change what is live
 
 
 class Recipe(msgspec.Struct, frozen=True):
@@ -69,7 +69,13 @@ def next_recipe(
     last, sample = _last_recipe(registry, name, otherwise)
     file, built = file or last.data, _is_built(registry, name)
     if not (file or built):
-        raise LoantreeError(Finding("no_training_file", "name the file to train on"))
+        lack, live = "name the file to train on", registry.live_version(name)
+        if live and "policy_text" in registry.provenance(live):
+            lack = (
+                f"the live version, {live}, has its policy from the workbench, and an uploaded "
+                f"file stays with its draft. Change it there, or keep its policy and {lack}"
+            )
+        raise LoantreeError(Finding("no_training_file", lack))
     if sample and not (built or own_policy or _same_file(file, last.data)):
         lack = f"{data} needs a policy of its own"
         raise LoantreeError(Finding("policy_needed", lack, {"data": data}))
@@ -131,15 +137,14 @@ def _last_recipe(
     policy = registry.get(live.version).policy
     if "recipe" in live.provenance:
         return msgspec.convert(live.provenance["recipe"], Recipe), policy.sample
-    # It came as a model file, which holds its policy but not where its data is.
+    # A model file or a draft gave it, so its policy is known but not where its data is.
     return Recipe("", {"policy": msgspec.to_builtins(policy)}), policy.sample
 
 
 class Retrained(NamedTuple):
     """`overview` is None when no tree was trained. With no `holds`, the model is now live.
 
-    `comparison` is with the version that was live, unless that was a sample or this same one.
-    `new_rows` has the two on the rows that the live one did not learn from, if those are known.
+    The rest are as in an `Assessment`.
     """
 
     model: Model
@@ -161,8 +166,14 @@ def retrain(
     """Train and register a version, and promote it unless something holds it."""
     policy, product = policy_from(**recipe.settings), _product_trained(registry, recipe)
     live = registry.get(version) if (version := registry.live_version(product)) else None
+    provenance: dict[str, Any] = {"recipe": recipe}
+    if live and (text := _workbench_text(registry, live, recipe)):
+        progress(f"Using the policy of version {live.version}, as written in the workbench.")
+        provenance["policy_text"] = text
     if not recipe.data:
-        return _rebuild(registry, records, recipe, live, by, fresh=fresh)
+        registry.register(built := _rebuilt(policy, None if fresh else live), by, provenance)
+        found = _hold_or_promote(registry, records, built, by)
+        return Retrained(built, None, found.comparison, None, found.holds)
     progress(f"Training on {recipe.data}.")
     start, dataset = _start(None if fresh else live, policy, recipe, progress)
     for line in dataset.summary:
@@ -176,57 +187,57 @@ def retrain(
     if (named := registry.product_for(policy)) != product:
         registry.rename(product, named, by)
         progress(f"Every version and record that had no product is now of {named}.")
-    registry.register(model, by, {"recipe": recipe, "hashed": rows.columns}, rows.keys)
-    holds = readiness.objections(model)
-    comparison, new_rows = None, None
-    if not (holds or live):
-        holds += _effects_on_products(registry, records, named)
-    elif not holds and live and live.version != model.version and not live.policy.sample:
-        comparison = compare(registry, records, model.version)
-        holds += _effects_on_callers(comparison)
-        if unseen:
-            # Trees grown fresh say little of one that was mostly kept, so its own scores are used.
-            scores = own_scores(model, dataset) if start else unseen
-            new_rows = _on_new_rows(registry, live.version, dataset, scores)
-            holds += _is_worse(new_rows)
-    _hold_or_promote(registry, model, holds, by, "trained")
-    return Retrained(model, overview, comparison, new_rows, holds)
+    registry.register(model, by, provenance | {"hashed": rows.columns}, rows.keys)
+    trained_on = dataset if unseen else None
+    found = _hold_or_promote(registry, records, model, by, trained_on, None if start else unseen)
+    return Retrained(model, overview, found.comparison, found.new_rows, found.holds)
 
 
-def _rebuild(
-    registry: Registry,
-    records: Records,
-    recipe: Recipe,
-    live: Model | None,
-    by: str,
-    *,
-    fresh: bool,
-) -> Retrained:
+def _workbench_text(registry: Registry, live: Model, recipe: Recipe) -> str | None:
+    """The live version's policy with its comments, if the recipe has that policy unchanged."""
+    text: str | None = registry.provenance(live.version).get("policy_text")
+    if not (text and isinstance(recipe.settings.get("policy"), dict)):
+        return None
+    return text if policy_from(**recipe.settings) in (live.policy, policy_in(text)) else None
+
+
+def _rebuilt(policy: Policy, live: Model | None) -> Model:
     """The policy's rules, and the tree that was written for the live model."""
-    tree = to_outline(live) if live and live.tree.split and not fresh else None
     try:
-        model = build(policy_from(**recipe.settings), tree)
+        return build(policy, to_outline(live) if live and live.tree.split else None)
     except OutlineError as error:
         raise PolicyError(
             f"the live model's written tree does not suit this policy. Export it as an outline, "
             f"mend it, and build with that. In {error}"
         ) from None
-    registry.register(model, by, {"recipe": recipe})
-    holds, comparison = readiness.objections(model), None
-    if not holds and live and live.version != model.version and not live.policy.sample:
-        comparison = compare(registry, records, model.version)
-        holds += _effects_on_callers(comparison)
-    _hold_or_promote(registry, model, holds, by, "built")
-    return Retrained(model, None, comparison, None, holds)
 
 
 def _hold_or_promote(
-    registry: Registry, model: Model, holds: list[Message], by: str, note: str
-) -> None:
-    if holds:
-        registry.hold(model.version, holds, by)
+    registry: Registry,
+    records: Records,
+    model: Model,
+    by: str,
+    dataset: Dataset | None = None,
+    unseen: OutOfFold | None = None,
+) -> Assessment:
+    """It goes live only in place of the very version that it was compared with."""
+    note = "trained" if model.has_data else "built"
+    for _ in range(_TRIES):
+        if (found := assess(registry, records, model, dataset, unseen)).holds:
+            break
+        try:
+            registry.promote(model.version, by, note, revision=found.revision)
+            return found
+        except SecondPersonError:
+            found.holds.append(SECOND_PERSON)
+            break
+        except StaleError:
+            found.holds.append("the live version kept changing while the two were compared")
+    if readiness.objections(model):
+        registry.hold(model.version, found.holds, by)
     else:
-        registry.promote(model.version, by, note)
+        registry.submit(model, by, Submission(model.version), found.holds)
+    return found
 
 
 def _start(
@@ -265,43 +276,3 @@ def _only_reworded(live: Model, dataset: Dataset) -> Model | None:
         if same_rows and model.policy == dataset.policy != live.policy:
             return model
     return None
-
-
-def _effects_on_products(registry: Registry, records: Records, product: str) -> Iterator[str]:
-    """For a product with no live model, where there is nothing to compare with."""
-    if registry.history(product):
-        yield "its product was retired"
-    elif product == UNNAMED and (only := registry.lineup().default):
-        recent = records.search(Search(product=only), RECENT).cases
-        silent = any(not case.application.get("product") for case in recent)
-        if silent and not registry.live(only).model.policy.sample:
-            yield f"its policy names no product, so it would take requests that now go to {only}"
-
-
-def _effects_on_callers(found: Comparison) -> Iterator[str]:
-    recent = f"of the last {found.replayed:,} requests"
-    if found.invalid:
-        fields = ", ".join(name for name, _ in found.problems.most_common(10))
-        yield f"{found.invalid:,} {recent} would no longer validate, because of: {fields}"
-    if len(found.changed) > MOST_CHANGED * found.replayed:
-        kinds = ", ".join(f"{len(some):,} {kind}" for kind, some in found.kinds.items())
-        yield (
-            f"{len(found.changed):,} {recent} would get another decision ({kinds}), "
-            "which is over a tenth"
-        )
-
-
-def _on_new_rows(
-    registry: Registry, version: str, dataset: Dataset, scores: OutOfFold
-) -> AucComparison | None:
-    provenance = next(one for one in registry.list() if one.version == version).provenance
-    rows = TrainingRows(provenance.get("hashed", []), registry.row_hashes(version))
-    return compare_on_new_rows(registry.get(version), rows, dataset, scores)
-
-
-def _is_worse(found: AucComparison | None) -> Iterator[str]:
-    if found and found.old - found.new > 2 * found.error:
-        yield (
-            f"it is clearly worse on {found.rows:,} rows that the live model did not train on: "
-            f"AUC {found.new:.3f} against {found.old:.3f}"
-        )

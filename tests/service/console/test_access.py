@@ -40,6 +40,7 @@ POSTS = {
     "/console/decisions/1/outcome": {"submitter", "admin"},
     "/console/mail": set(ROLES),
     "/console/models/1": {"admin"},
+    "/console/models/second-person": {"admin"},
 }
 
 
