@@ -53,8 +53,9 @@ class OutlineError(PolicyError):
     """A tree in text that cannot be read, or that the policy or the law does not allow."""
 
     @classmethod
-    def at(cls, line: int, why: str) -> "OutlineError":
-        return cls(Finding("bad_outline", f"the outline, line {line}: {why}", {"line": line}))
+    def at(cls, line: int, why: str, **more: object) -> "OutlineError":
+        fields = {"line": line, "why": why, **more}
+        return cls(Finding("bad_outline", f"the outline, line {line}: {why}", fields))
 
 
 class ModelError(LoantreeError):

@@ -114,7 +114,7 @@ class Branch(NamedTuple):
             return f"anything but {Branch(axis, self.none_of, None).words(whole=whole)}"
         if cells & axis.numbers:
             parts.append(
-                _in_words(axis.feature, *self.comparison) if self.comparison else "any number"
+                limit_words(axis.feature, *self.comparison) if self.comparison else "any number"
             )
         if levels := [axis.feature.spell(level) for level in axis.levels_in(cells & ~axis.blank)]:
             if len(levels) > MOST_LISTED + 1 and not whole:
@@ -130,7 +130,7 @@ def step_words(feature: Feature, step: Step) -> str:
     """What one question of a recorded path found, as a person says it."""
     limit = step.threshold
     if isinstance(limit, float | int):
-        return _in_words(feature, step.operator, limit)
+        return limit_words(feature, step.operator, limit)
     if not isinstance(limit, tuple):
         return feature.show(limit)
     if step.operator == "not in":
@@ -144,7 +144,7 @@ def _unseen(feature: Feature) -> str:
     return f"a value not {'listed in the policy' if feature.input.declared else 'seen in training'}"
 
 
-def _in_words(feature: Feature, operator: str, limit: float) -> str:
+def limit_words(feature: Feature, operator: str, limit: float) -> str:
     if operator == "spans":
         return f"on both sides of {feature.show(limit)}"
     if feature.flag:

@@ -1,18 +1,28 @@
 """The tree as text that a person edits. Nothing here needs rows."""
 
+from loantree.outline.comments import with_comments_of
 from loantree.outline.directions import check_directions, with_spared_placed, written_directions
-from loantree.outline.lines import Outline, read_outline
+from loantree.outline.lines import Outline, read_outline, text_of_line
 from loantree.outline.parsing import parse_tree
-from loantree.outline.printing import to_outline
+from loantree.outline.printing import footer, to_outline, without_footer
+from loantree.outline.shaping import Shaping, asking, leaf, path_to
 from loantree.outline.written import Written
 
 __all__ = [
     "Outline",
+    "Shaping",
     "Written",
+    "asking",
     "check_directions",
+    "footer",
+    "leaf",
     "parse_tree",
+    "path_to",
     "read_outline",
+    "text_of_line",
     "to_outline",
+    "with_comments_of",
     "with_spared_placed",
+    "without_footer",
     "written_directions",
 ]

@@ -108,6 +108,10 @@ def check_directions(
                 culprit.line,
                 f"an applicant who is {worse} would be {better} with a better {name}, and nothing "
                 f"else changed. {remedy}",
+                kind="direction",
+                input=name,
+                worse=(verdicts[pair[0]], leaves[pair[0]].line),
+                better=(verdicts[pair[1]], leaves[pair[1]].line),
             )
 
 

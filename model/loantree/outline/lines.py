@@ -3,13 +3,14 @@
 import codecs
 import json
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 from loantree.decision import Verdict
 from loantree.errors import OutlineError
 from loantree.model import Model
-from loantree.outline.origin import read_origin
+from loantree.outline.origin import is_origin, read_origin
 from loantree.phrases import did_you_mean
 
 LeafWord: TypeAlias = Verdict | Literal["cutoff", "grow"]
@@ -19,6 +20,10 @@ MOST_DEPTH = 32
 LONGEST = 4_000_000
 """Characters in an outline."""
 LONGEST_LINE = 20_000
+LINE_END = re.compile("\r\n|\r|\n")
+NOTE = "#:"
+"""Begins a comment that was printed, and not written by a person."""
+ASIDE, AFRESH = "rows kept aside", "count afresh"
 
 _LEAF_WORDS: dict[str, LeafWord] = {
     "approved": "approved",
@@ -56,10 +61,43 @@ class Line:
 
 
 class Outline(NamedTuple):
-    """The branches of the first question, and the model that the text was exported from."""
+    """The branches of the first question, and the model that the text was exported from.
+
+    `aside` says that the rows which `kept_aside` picks did not guide the edits. With `afresh`, the
+    origin's probabilities and cutoff hold only for its own rows: any others are counted anew.
+    """
 
     lines: list[Line]
     origin: Model | None = None
+    aside: bool = False
+    afresh: bool = False
+
+    @property
+    def grows(self) -> bool:
+        return any(line.ending == "grow" for line in with_those_below(self.lines))
+
+
+def with_those_below(lines: Sequence[Line]) -> Iterator[Line]:
+    for line in lines:
+        yield line
+        yield from with_those_below(line.below)
+
+
+def parted(whole: str) -> tuple[str, str]:
+    """A line's text, and its comment."""
+    comments = (one.start() for one in _QUOTED_OR_COMMENT.finditer(whole) if one[0][0] == "#")
+    start = next(comments, len(whole))
+    return whole[:start], whole[start:]
+
+
+def text_of_line(outline: str, number: int) -> str:
+    """Less its comment."""
+    return parted(LINE_END.split(outline)[number - 1])[0].strip()
+
+
+def is_footer(text: str) -> bool:
+    """Whether a line, less its comment, is about the tree and not a part of it."""
+    return text in (ASIDE, AFRESH) or is_origin(text)
 
 
 def quoted(text: str) -> str:
@@ -75,18 +113,20 @@ def read_outline(text: str | bytes) -> Outline:
     if len(text) > LONGEST:
         raise OutlineError.at(1, f"an outline may be at most {LONGEST:,} characters long")
     top, origin, leaves = Line(0, "", [], None), None, 0
-    path = [(-1, top)]
-    for number, whole in enumerate(re.split("\r\n|\r|\n", _decoded(text)), 1):
+    path, stated = [(-1, top)], set()
+    for number, whole in enumerate(LINE_END.split(_decoded(text)), 1):
         if packed := read_origin(whole.strip(), number):
             origin = packed
-        elif line := _line(whole, number):
+        elif (line := _line(whole, number)) and not line.ending and line.text in (ASIDE, AFRESH):
+            stated.add(line.text)
+        elif line:
             _attach(line, len(whole[: -len(whole.lstrip())].expandtabs(4)), path)
             if (leaves := leaves + bool(line.ending)) > MOST_LEAVES:
                 raise line.fault(f"a tree may have at most {MOST_LEAVES:,} leaves")
     if not top.below:
         raise OutlineError.at(1, "there is no tree here; the smallest is `everyone -> grow`")
     _check_ended(path[-1][1])
-    return Outline(top.below, origin)
+    return Outline(top.below, origin, ASIDE in stated, AFRESH in stated)
 
 
 def _decoded(text: str | bytes) -> str:

@@ -3,6 +3,7 @@
 import base64
 import re
 import zlib
+from functools import lru_cache
 
 from loantree import model_file
 from loantree.errors import ModelError, OutlineError
@@ -15,9 +16,21 @@ LARGEST = 2**26
 _LINE = re.compile(rf"{LEAD}\w+:\s*(\S*)")
 
 
+@lru_cache(maxsize=2)
 def origin_line(model: Model) -> str:
     packed = zlib.compress(model_file.encode(model.content, None, None), 9)
     return f"{LEAD}{model.version}: {base64.b64encode(packed).decode()}"
+
+
+def is_origin(text: str) -> bool:
+    return bool(_LINE.fullmatch(text))
+
+
+@lru_cache(maxsize=4)
+def _unpacked(packed: str) -> Model:
+    """Remembered, since each edit of an outline is read with the same last line."""
+    data = zlib.decompressobj().decompress(base64.b64decode(packed, validate=True), LARGEST)
+    return Model.from_json(data)
 
 
 def read_origin(text: str, line: int) -> Model | None:
@@ -25,8 +38,7 @@ def read_origin(text: str, line: int) -> Model | None:
     if not (found := _LINE.fullmatch(text)):
         return None
     try:
-        data = zlib.decompressobj().decompress(base64.b64decode(found[1], validate=True), LARGEST)
-        return Model.from_json(data)
+        return _unpacked(found[1])
     except (ValueError, zlib.error, ModelError) as error:
         raise OutlineError.at(
             line,

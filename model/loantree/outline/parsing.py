@@ -1,7 +1,7 @@
 """From an outline's lines to questions that each have two sides."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
@@ -10,7 +10,14 @@ from typing import NamedTuple
 from loantree.model import Model
 from loantree.outline.conditions import ConditionReader, Cover
 from loantree.outline.edits import Comparison, check_edits
-from loantree.outline.lines import MOST_DEPTH, MOST_LEAVES, Line, Outline, read_outline
+from loantree.outline.lines import (
+    MOST_DEPTH,
+    MOST_LEAVES,
+    Line,
+    Outline,
+    read_outline,
+    with_those_below,
+)
 from loantree.outline.printing import reach_text, to_outline
 from loantree.outline.reach import Reach, Region, everyone, spared_levels
 from loantree.outline.written import Written
@@ -52,7 +59,7 @@ class _Parser:
     @cached_property
     def _exported(self) -> set[str]:
         lines = read_outline(to_outline(self._origin)).lines if self._origin else []
-        return {line.unmasked(line.text) for line in _with_those_below(lines)}
+        return {line.unmasked(line.text) for line in with_those_below(lines)}
 
     def question(self, lines: Sequence[Line], region: Region, depth: int) -> Written:
         """The lines that stand at one indentation under the same line."""
@@ -107,7 +114,7 @@ class _Parser:
         """Whether an edit above has answered an exported question, and nothing fixed is lost."""
         return (
             (len(lines), len(idle)) == (2, 1)
-            and all(line.ending in (None, "cutoff") for line in _with_those_below(idle))
+            and all(line.ending in (None, "cutoff") for line in with_those_below(idle))
             and lines[0].unmasked(lines[0].text) in self._exported
         )
 
@@ -118,12 +125,6 @@ class _Parser:
         if self._leaves > MOST_LEAVES:
             raise line.fault(f"a tree may have at most {MOST_LEAVES:,} leaves")
         return Written(line.number, line.ending)
-
-
-def _with_those_below(lines: Sequence[Line]) -> Iterator[Line]:
-    for line in lines:
-        yield line
-        yield from _with_those_below(line.below)
 
 
 def _parts(lines: Sequence[Line], covers: Sequence[Cover], arriving: Reach) -> list[_Part]:

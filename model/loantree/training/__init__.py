@@ -10,6 +10,7 @@ from loantree.model import Model
 from loantree.model_file import HeldOut
 from loantree.outline import Outline, read_outline
 from loantree.policy.loading import Settings, policy_from
+from loantree.standing import Effect
 from loantree.tables.opening import read_table
 from loantree.training.building import build
 from loantree.training.cross_validation import (
@@ -24,16 +25,21 @@ from loantree.training.cutoffs import CutoffRow
 from loantree.training.diagnostics import Citations, Overview, train_and_measure
 from loantree.training.fitting import Progress, quiet
 from loantree.training.starting import fit_from, has_only_new_rules, has_outcome_of
+from loantree.training.starting.candidates import Candidate, Surveyor
+from loantree.training.starting.reshaping import needs_retraining, retrained, shaping_of
 from loantree.training.summary import with_summary
-from loantree.training.swaps import Effect
+from loantree.training.swaps import Answers
 
 __all__ = [
+    "Answers",
     "AucComparison",
+    "Candidate",
     "Citations",
     "CutoffRow",
     "Effect",
     "OutOfFold",
     "Overview",
+    "Surveyor",
     "TrainingRows",
     "build",
     "compare_on_new_rows",
@@ -42,8 +48,11 @@ __all__ = [
     "has_outcome_of",
     "held_out",
     "held_out_scores",
+    "needs_retraining",
     "open_dataset",
     "own_scores",
+    "retrained",
+    "shaping_of",
     "train",
     "train_and_measure",
 ]

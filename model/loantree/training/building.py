@@ -51,15 +51,21 @@ def build(policy: PolicySource, tree: str | bytes | None = None) -> Model:
     return _with_approved_example(_assembled(declared, _scored(root), signs).refuse_if_useless())
 
 
-def _written(declared: Declared, text: str | bytes) -> tuple[Node, dict[str, int]]:
-    """The tree, and the directions that its decisions show."""
+def declared_features(declared: Declared) -> tuple[dict[str, Feature], dict[str, str]]:
+    """What a written tree may ask about, and why it may not ask about each other name."""
     policy, columns = declared.policy, declared.columns
     undescribed = "with no data, the policy must give its `type`, and for a category its `values`"
     described = {name for name, one in columns.items() if one.numbers is not None or one.levels}
     barred = dict.fromkeys(set(declared.names) - described, undescribed)
     barred |= {name: cause.why for name, cause in declared.left_out.items()} | policy.never_asked
     inputs = declared_inputs(policy, [*described, *policy.derived], columns)
-    features = {one.name: Feature(one, policy) for one in inputs if one.name not in barred}
+    return {one.name: Feature(one, policy) for one in inputs if one.name not in barred}, barred
+
+
+def _written(declared: Declared, text: str | bytes) -> tuple[Node, dict[str, int]]:
+    """The tree, and the directions that its decisions show."""
+    policy, columns = declared.policy, declared.columns
+    features, barred = declared_features(declared)
     written = parse_tree(read_outline(text), features, barred)
     for leaf in (leaf for leaf in written.leaves() if not leaf.decision):
         raise OutlineError.at(

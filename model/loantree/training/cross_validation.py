@@ -1,6 +1,6 @@
 """Held-out figures: the same settings, trained without the rows that they are scored on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -88,16 +88,35 @@ def out_of_fold(
     folds = assign_folds(dataset) if folds is None else folds
     held = [np.flatnonzero(folds == fold) for fold in range(1 if large else FOLDS)]
     held = [rows for rows in held if 0 < len(rows) < len(folds)]
+    method = "one fifth held out" if large else f"{len(held)}-fold cross-validation"
+    return _measured(method, dataset, held, progress, make)
+
+
+def held_out_on(
+    dataset: Dataset,
+    aside: Flags,
+    progress: Progress = quiet,
+    make: Callable[[Dataset], Model] = fit,
+) -> OutOfFold:
+    return _measured("one fifth kept aside", dataset, [np.flatnonzero(aside)], progress, make)
+
+
+def _measured(
+    method: str,
+    dataset: Dataset,
+    held: Sequence[Integers],
+    progress: Progress,
+    make: Callable[[Dataset], Model],
+) -> OutOfFold:
     results, models = [], []
     progress("Checking on held-out rows.")
     for rows in held:
-        model = make(dataset.take(np.flatnonzero(folds != folds[rows[0]])))
+        model = make(dataset.take(np.delete(np.arange(dataset.rows), rows)))
         models.append(model)
         scored = model.score(dataset.take(rows))
         results.append((scored.scores, scored.passes))
     rows = np.concatenate(held)
     scores, passes = map(np.concatenate, zip(*results, strict=True))
-    method = "one fifth held out" if large else f"{len(held)}-fold cross-validation"
     return OutOfFold(
         method, rows, dataset.good[rows], scores, passes, models, taken(dataset.weights, rows)
     )

@@ -10,6 +10,7 @@ import numpy as np
 from loantree.dataset.reading import Dataset
 from loantree.model import Model
 from loantree.outline import Outline
+from loantree.standing import Effect
 from loantree.training.cross_validation import OutOfFold, out_of_fold
 from loantree.training.cutoffs import CutoffRow, cutoff_table
 from loantree.training.fitting import Progress, favored_costs, quiet
@@ -17,7 +18,7 @@ from loantree.training.never_against import FavoredValue
 from loantree.training.starting import fit_from
 from loantree.training.starting.held_out import held_out_like
 from loantree.training.summary import with_summary
-from loantree.training.swaps import Effect, effect_of
+from loantree.training.swaps import effect_of
 from loantree.values.weights import rate
 
 SAMPLE = 2000
@@ -75,7 +76,7 @@ def train_and_measure(
     They keep only what a person set.
     """
     grown, started = fit_from(start, dataset, progress, outline)
-    unseen = held_out_like(grown, dataset, progress)
+    unseen = held_out_like(grown, dataset, progress, aside=bool(outline and outline.aside))
     if (started or outline) and not grown.tree.pinned:
         unseen = dataclasses.replace(unseen, method=f"{unseen.method}, same policy grown fresh")
     model = with_summary(grown, dataset, unseen.figures(), started)

@@ -1,6 +1,6 @@
 """What changes for the same rows between two models, such as a tree before and after an edit."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -8,55 +8,55 @@ from loantree.batch import ScoredTable
 from loantree.dataset.reading import Dataset
 from loantree.errors import DataError
 from loantree.model import Model
+from loantree.standing import Effect, Standing, Swap
 from loantree.training.auc import auc
-from loantree.values.column import Flags
+from loantree.values.column import Flags, Integers
 from loantree.values.weights import rate, taken
 
 
-class Standing(NamedTuple):
-    """`bad_rate` is among those who are approved."""
-
-    approval_rate: float
-    bad_rate: float | None
-    auc: float
-
-
-class Swap(NamedTuple):
-    """The `rows` that go from one decision, or tier, to another."""
-
-    before: str
-    after: str
-    rows: int
-    bad_rate: float
-
-
-class Effect(NamedTuple):
-    """On the training rows, against the earlier `version`. Rates are weighted."""
+class Answers(NamedTuple):
+    """What a model decides on a dataset: row `i` gets `names[which[i]]`."""
 
     version: str
-    before: Standing
-    after: Standing
-    swaps: list[Swap]
+    names: list[str]
+    which: Integers
+    standing: Standing
+
+    @classmethod
+    def of(cls, model: Model, dataset: Dataset) -> Self:
+        """For a model that was trained on the dataset, or on other rows that were read with it."""
+        return cls._of(model, model.score(dataset), dataset)
+
+    @classmethod
+    def of_earlier(cls, model: Model, dataset: Dataset) -> Self | None:
+        """For any model, which reads the cells in its own way. None if it lacks a column."""
+        try:
+            return cls._of(
+                model, model.score_history(dataset.frame.iloc[dataset.positions]), dataset
+            )
+        except DataError:
+            return None
+
+    @classmethod
+    def _of(cls, model: Model, scored: ScoredTable, dataset: Dataset) -> Self:
+        names, which = np.unique(_answers(scored), return_inverse=True)
+        return cls(model.version, names.tolist(), which[scored.which], _standing(scored, dataset))
+
+    def since(self, before: "Answers", dataset: Dataset) -> Effect:
+        pairs, swaps = before.which * len(self.names) + self.which, []
+        for pair in np.flatnonzero(np.bincount(pairs)).tolist():
+            was, now = before.names[pair // len(self.names)], self.names[pair % len(self.names)]
+            if was != now:
+                rows = pairs == pair
+                swaps.append(Swap(was, now, int(rows.sum()), _bad_rate(rows, dataset)))
+        swaps.sort(key=lambda one: -one.rows)
+        return Effect(before.version, before.standing, self.standing, swaps)
 
 
 def effect_of(old: Model, new: Model, dataset: Dataset) -> Effect | None:
     """None if the file lacks what the old model reads."""
-    try:
-        before = old.score_history(dataset.frame.iloc[dataset.positions])
-    except DataError:
-        return None
-    after = new.score(dataset)
-    (was, old_names), (now, new_names) = (
-        np.unique(_answers(scored), return_inverse=True)[::-1] for scored in (before, after)
-    )
-    pairs, swaps = was[before.which] * len(new_names) + now[after.which], []
-    for pair in np.unique(pairs).tolist():
-        names = str(old_names[pair // len(new_names)]), str(new_names[pair % len(new_names)])
-        if names[0] != names[1]:
-            rows = pairs == pair
-            swaps.append(Swap(*names, int(rows.sum()), _bad_rate(rows, dataset)))
-    swaps.sort(key=lambda one: -one.rows)
-    return Effect(old.version, _standing(before, dataset), _standing(after, dataset), swaps)
+    before = Answers.of_earlier(old, dataset)
+    return before and Answers.of(new, dataset).since(before, dataset)
 
 
 def _answers(scored: ScoredTable) -> list[str]:

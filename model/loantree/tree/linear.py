@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -68,13 +69,17 @@ def solvable(
         own = [sizes[name] * (other == name) for other in names]
         rows += [[*own, -high]] if math.isfinite(high) else []
         rows += [[*(-size for size in own), low]] if math.isfinite(low) else []
+    return _solvable(tuple(map(tuple, rows)), tuple(name in positive for name in names))
+
+
+@lru_cache(maxsize=4096)
+def _solvable(rows: tuple[tuple[float, ...], ...], positive: tuple[bool, ...]) -> bool:
+    """Remembered, since a tree is compiled many times as it is trained or edited."""
     matrix = np.array(rows)
     matrix /= np.abs(matrix).max(axis=1, keepdims=True).clip(1e-300)
     # The last unknown is the most by which a row is missed, so there is always a solution.
     matrix = np.column_stack([matrix, np.full(len(rows), -1.0)])
-    lower = np.array(
-        [*(_MAGNIFIED if one in positive else -np.inf for one in names), _MAGNIFIED, 0]
-    )
+    lower = np.array([*(_MAGNIFIED if one else -np.inf for one in positive), _MAGNIFIED, 0])
     costs, upper = np.eye(len(lower))[-1], np.full(len(lower), np.inf)
     with suppress(UnsolvedError):
         found = minimise(costs, lower, upper, matrix, np.zeros(len(rows)))

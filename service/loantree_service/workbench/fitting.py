@@ -1,59 +1,154 @@
-"""From a draft's source to its rows and its model. Only a child process imports this."""
+"""From a draft's source to its rows and its model. Only a child process imports this.
 
-from contextlib import suppress
+An outline is compared with its origin: the model that was last grown, or the live one. Edits by
+hand leave the origin as it is, so they stay marked as edits, and growing gives a new one.
+"""
+
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from loantree import DataError, LoantreeError, Model
-from loantree.dataset import Dataset, read_dataset
-from loantree.outline import read_outline
+from loantree import DataError, LoantreeError, Model, OutlineError
+from loantree.dataset import Dataset, drawn_rows, kept_aside, read_dataset, without
+from loantree.outline import (
+    Outline,
+    Shaping,
+    read_outline,
+    to_outline,
+    with_comments_of,
+)
 from loantree.policy import Policy, policy_in
 from loantree.tables import Table, read_table
-from loantree.training import build, fit_from, train_and_measure
+from loantree.training import (
+    Surveyor,
+    build,
+    fit_from,
+    needs_retraining,
+    retrained,
+    shaping_of,
+    train_and_measure,
+)
 from loantree_service.jobs.task import Work
 from loantree_service.workbench.drafts import Source
+from loantree_service.workbench.refusals import RefusedTreeError, in_plain_terms
+
+NO_TREE = "everyone -> approved"
+
+
+class _Rows(NamedTuple):
+    all: Dataset
+    working: Dataset
+    aside: Dataset | None
+
+
+def _table_key(file: str, policy: Policy) -> tuple[object, ...]:
+    data = policy.data
+    return file, data.decimal, data.sheet, data.encoding, data.date_order, policy.outcome.column
 
 
 def table(work: Work, file: str, policy: Policy) -> Table:
     if not file:
-        raise DataError("the draft has no file yet")
-    wanted = [policy.outcome.column]
+        raise DataError("the draft has no file yet; add one under Data")
 
     def read() -> Table:
         work.progress("Reading the file.")
-        return read_table(work.path(file), policy.data, wanted)
+        return read_table(work.path(file), policy.data, [policy.outcome.column])
 
-    return work.remember("table", repr((file, policy.data, wanted)), read)
+    return work.remember("table", _table_key(file, policy), read)
+
+
+def outline_of(source: Source) -> Outline | None:
+    try:
+        return read_outline(source.outline) if source.outline else None
+    except OutlineError as error:
+        raise in_plain_terms(error, source.outline, None) from None
+
+
+def origin_of(source: Source) -> Model | None:
+    return outline.origin if (outline := outline_of(source)) else None
+
+
+def rows_key(source: Source) -> tuple[object, ...]:
+    """All that a draft's rows depend on. An edit by hand changes none of it."""
+    origin = origin_of(source)
+    return source.file, source.policy, origin and origin.version
+
+
+def _rows(work: Work, source: Source) -> _Rows:
+    def read() -> _Rows:
+        policy, origin = policy_in(source.policy), origin_of(source)
+        whole, key = table(work, source.file, policy), _table_key(source.file, policy)
+        alike = repr((key, policy.outcome, policy.data.date, policy.data.weight))
+        typed: dict[Any, Any] = work.remember("typed columns", alike, dict)
+        if len(typed) > 3 * len(whole.frame.columns):
+            typed.clear()
+        rows = read_dataset(
+            whole, policy, remembered=typed, start=origin.content if origin else None
+        )
+        aside = kept_aside(rows, work.remember("drawn rows", key, lambda: drawn_rows(rows)))
+        return _Rows(rows, without(rows, aside), rows.take(aside) if aside.any() else None)
+
+    return work.remember("rows", rows_key(source), read, most=2)
 
 
 def dataset(work: Work, source: Source) -> Dataset:
     """All the rows, as training reads them."""
-
-    def read() -> Dataset:
-        policy = policy_in(source.policy)
-        origin = read_outline(source.outline).origin if source.outline else None
-        rows = table(work, source.file, policy)
-        return read_dataset(rows, policy, start=origin.content if origin else None)
-
-    return work.remember("dataset", source, read)
+    return _rows(work, source).all
 
 
 def working_rows(work: Work, source: Source) -> Dataset:
     """The rows that guide the edits."""
-    return dataset(work, source)
+    return _rows(work, source).working
+
+
+def aside_rows(work: Work, source: Source) -> Dataset | None:
+    """The others. A small file has none."""
+    return _rows(work, source).aside
+
+
+def shaping(work: Work, source: Source) -> Shaping:
+    if not source.file:
+        return shaping_of(source.outline or NO_TREE, policy_in(source.policy))
+    rows = _rows(work, source)
+    return shaping_of(source.outline, rows.working, aside=rows.aside is not None)
+
+
+def surveyor(work: Work, source: Source) -> Surveyor:
+    """Under the origin's directions, so that what it has found outlasts an edit."""
+
+    def survey() -> Surveyor:
+        return Surveyor(working_rows(work, source), origin_of(source) or model(work, source))
+
+    return work.remember("surveyor", rows_key(source), survey)
+
+
+@contextmanager
+def plain_refusals(work: Work, source: Source) -> Iterator[None]:
+    try:
+        yield
+    except OutlineError as error:
+        raise in_plain_terms(error, source.outline, lambda: shaping(work, source)) from None
+
+
+def needs_file(source: Source) -> bool:
+    return not source.file and "column" in tomllib.loads(source.policy).get("outcome", {})
 
 
 def model(work: Work, source: Source) -> Model:
     """The draft as it stands, on its working rows. With no file, it is built from its policy."""
 
     def fit() -> Model:
-        if not source.file:
-            return build(policy_in(source.policy), source.outline or None)
-        outline = read_outline(source.outline) if source.outline else None
+        policy = policy_in(source.policy)
+        if not (source.file or needs_file(source)):
+            return build(policy, source.outline or None)
         rows = working_rows(work, source)
-        return fit_from(outline.origin if outline else None, rows, work.progress, outline)[0]
+        return fit_from(origin_of(source), rows, work.progress, outline_of(source))[0]
 
-    return work.remember("model", source, fit, most=8)
+    with plain_refusals(work, source):
+        return work.remember("model", source, fit, most=8)
 
 
 def final_model(work: Work, source: Source) -> Model:
@@ -62,24 +157,67 @@ def final_model(work: Work, source: Source) -> Model:
     def fit() -> Model:
         if not source.file:
             return model(work, source)
-        outline = read_outline(source.outline) if source.outline else None
-        start = outline.origin if outline else None
-        return train_and_measure(dataset(work, source), work.progress, start, outline)[0]
+        rows = dataset(work, source)
+        return train_and_measure(rows, work.progress, origin_of(source), outline_of(source))[0]
 
-    return work.remember("final model", source, fit)
+    with plain_refusals(work, source):
+        return work.remember("final model", source, fit)
+
+
+def with_origin(work: Work, source: Source, grown: Model) -> Source:
+    """With the outline of a model that was grown on the working rows, and the person's comments."""
+    text = to_outline(grown, afresh=aside_rows(work, source) is not None)
+    return replace(source, outline=with_comments_of(source.outline, text))
+
+
+def with_growth_done(work: Work, source: Source) -> Source:
+    """So that nothing is grown again at each edit, or grown otherwise on all the rows."""
+    outline = outline_of(source)
+    if not source.file or (
+        outline and outline.origin and outline.origin.has_data and not outline.grows
+    ):
+        return source
+    return with_origin(work, source, model(work, source))
 
 
 def under_policy(work: Work, source: Source, policy: str) -> Source:
     """Refuses a policy that would break a draft which works."""
-    policy_in(policy)
-    changed = replace(source, policy=policy)
-    if source.outline:
+    return with_tree_kept(work, source, replace(source, policy=policy))
+
+
+def with_tree_kept(work: Work, source: Source, changed: Source) -> Source:
+    """`changed` has a new policy or file. What those do not allow of its tree is grown again."""
+    policy_in(changed.policy)
+    if not changed.outline or needs_file(changed):
+        return changed
+    try:
+        before = model(work, source)
+    except LoantreeError:
         with suppress(LoantreeError):
-            model(work, changed)
-            return changed
-        try:
-            model(work, source)
-        except LoantreeError:
-            return changed
-        model(work, changed)
-    return changed
+            return mended(work, changed, origin_of(source))
+        return changed
+    return mended(work, changed, before)
+
+
+def mended(work: Work, source: Source, before: Model | None) -> Source:
+    """`source` if its tree can stand, or else with the tree that retraining makes of `before`."""
+    if not (source.file and before):
+        model(work, source)
+        return source
+    rows, kept = working_rows(work, source), None
+    retrain = before.has_data and needs_retraining(before, rows)
+    with suppress(LoantreeError if retrain else RefusedTreeError):
+        kept = model(work, source)
+    if retrain or not kept:
+        again = retrained(before, rows, work.progress)
+        if not (kept and _shape(kept) == _shape(again)):
+            return with_origin(work, source, again)
+    outline = outline_of(source)
+    recounted = (
+        outline and outline.origin and outline.afresh and outline.origin.training.rows != rows.rows
+    )
+    return with_origin(work, source, kept) if recounted else source
+
+
+def _shape(model: Model) -> list[object]:
+    return [(node.split and node.split.question, node.decision) for node in model.tree.nodes()]

@@ -155,7 +155,7 @@ def test_a_fault_is_refused_at_its_line(text, line, words):
     with pytest.raises(OutlineError) as refusal:
         parse(text)
     assert words in str(refusal.value)
-    assert refusal.value.findings[0].fields == {"line": line}
+    assert refusal.value.findings[0].fields["line"] == line
 
 
 def test_the_limits_admit_any_grown_tree_and_nothing_larger():

@@ -10,7 +10,7 @@ import numpy as np
 from loantree.training.growers.histogram import Rows, all_rows
 from loantree.training.growers.questions import QuestionBuilder, roundest
 from loantree.training.growers.splitting import log_loss
-from loantree.tree.nodes import Node
+from loantree.tree.nodes import Node, Question
 from loantree.values.column import Column, Flags, Floats
 from loantree.values.weights import Weights, as_evidence
 
@@ -97,6 +97,14 @@ def boundaries(
     for _, name, cut in sorted(found, reverse=True):
         cuts[name].append(cut)
     return cuts
+
+
+def roundest_cut(question: Question, column: Column, good: Flags, weights: Weights = None) -> float:
+    """In place of the question's own, as `boundaries` would give it for these rows."""
+    assert column.numbers is not None
+    sides = QuestionBuilder({question.feature: column}).divide(question, all_rows(len(good)))
+    evidence = None if weights is None else as_evidence(good, weights)
+    return _roundest_plausible(column.numbers, good, evidence, *sides)
 
 
 def _roundest_plausible(

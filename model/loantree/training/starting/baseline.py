@@ -2,6 +2,7 @@
 
 import dataclasses
 from functools import cached_property
+from math import sqrt
 
 import numpy as np
 from msgspec.structs import replace
@@ -22,9 +23,14 @@ from loantree.values.column import Integers
 
 
 class Baseline:
-    """`rows` are those that pass the knock-outs. `unusable` says why an input may not be asked."""
+    """`rows` are those that pass the knock-outs. `unusable` says why an input may not be asked.
 
-    def __init__(self, start: Model, dataset: Dataset) -> None:
+    Counting `afresh`, the start knows only of applicants whom the file clearly lacks.
+    """
+
+    def __init__(self, start: Model, dataset: Dataset, *, afresh: bool = False) -> None:
+        learned = start.training.rows, start.training.good
+        self.afresh = afresh and learned != (dataset.rows, int(dataset.good.sum()))
         self.start, self.dataset, self.policy = start, dataset, dataset.policy
         self.book, self.rows = Book.of(dataset), rows_past(dataset, dataset.policy)
         self.unusable = screen.unusable_inputs(start, dataset, self.book)
@@ -57,7 +63,9 @@ class Baseline:
 
     @property
     def _old_knockouts(self) -> tuple[KnockoutRule, ...]:
-        return tuple(rule for rule in self.policy.knockouts if rule in self.start.policy.knockouts)
+        """Under whatever names."""
+        old = [rule.conditions for rule in self.start.policy.knockouts]
+        return tuple(rule for rule in self.policy.knockouts if rule.conditions in old)
 
     def _past_old_knockouts(self) -> Integers:
         return rows_past(self.dataset, replace(self.policy, knockouts=self._old_knockouts))
@@ -106,10 +114,19 @@ class Baseline:
             dataclasses.replace(leaf, inherited=count)
             for leaf, count in zip(leaves, missing, strict=True)
         )
-        return draft.with_leaves(counted).with_rows(self.book, self.rows)
+        draft = draft.with_leaves(counted).with_rows(self.book, self.rows)
+        if self.afresh and not _beyond_chance(self.inherited_knockouts, before[-1], self.book):
+            self.inherited_knockouts = 0
+        if self.afresh and not is_selected(draft, self.book):
+            return draft.with_leaves(
+                dataclasses.replace(one, inherited=0) for one in draft.leaves()
+            )
+        return draft
 
     def rated(self, counted: Draft) -> Draft:
         """With new probabilities where these rows, or their weights, call for them."""
+        if self.afresh:
+            return counted
         if self.policy.data.weight not in (None, self.start.policy.data.weight):
             counted = reweighed(counted, self.book)
         return counted if self.same_rows else rerated(counted, self.book, self.start.verdict_of)
@@ -119,3 +136,18 @@ def rows_past(dataset: Dataset, policy: Policy) -> Integers:
     if not policy.knockouts:
         return np.arange(dataset.rows)
     return np.flatnonzero(past_knockouts(dataclasses.replace(dataset, policy=policy)))
+
+
+def not_approved(draft: Draft) -> list[Draft]:
+    return [leaf for leaf in draft.leaves() if leaf.was != "approved"]
+
+
+def is_selected(draft: Draft, book: Book) -> bool:
+    """Whether the file clearly lacks applicants whom the start does not approve."""
+    others = not_approved(draft)
+    missing = sum(leaf.inherited for leaf in others)
+    return _beyond_chance(missing, sum(leaf.applicants for leaf in others), book)
+
+
+def _beyond_chance(missing: float, expected: float, book: Book) -> bool:
+    return missing > 4 * sqrt(expected * book.weights.mean())

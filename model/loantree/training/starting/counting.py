@@ -28,10 +28,15 @@ GROWN_LEAVES = 8
 
 
 class Counting:
-    """`earlier` is the tree that was edited, already counted on these rows."""
+    """`earlier` is the tree that was edited, already counted on these rows.
 
-    def __init__(self, dataset: Dataset, book: Book, earlier: Draft | None = None) -> None:
-        policy, self._book = dataset.policy, book
+    Counting `afresh`, a leaf keeps its probability only if the rows cannot judge it.
+    """
+
+    def __init__(
+        self, dataset: Dataset, book: Book, earlier: Draft | None = None, *, afresh: bool = False
+    ) -> None:
+        policy, self._book, self._afresh = dataset.policy, book, afresh
         self._earlier = {id(node.source): node for node in earlier.nodes()} if earlier else {}
         self._said = np.full(dataset.rows, np.nan)
         for leaf in earlier.leaves() if earlier else ():
@@ -67,7 +72,7 @@ class Counting:
         """So that a cut that is rounded moves only those between the two cuts."""
         shared = len(np.intersect1d(leaf.rows, old.rows, assume_unique=True))
         either = len(leaf.rows) + len(old.rows) - shared
-        alike = shared >= (SAME_ROWS if self._smooth else 1) * either
+        alike = not self._afresh and shared >= (SAME_ROWS if self._smooth else 1) * either
         inherited = sum(one.inherited for one in old.leaves())
         leaf = dataclasses.replace(leaf, inherited=math.ceil(inherited / copies))
         if old.sides:

@@ -32,10 +32,11 @@ class Editing:
     def __init__(self, outline: Outline, dataset: Dataset, progress: Progress) -> None:
         self._dataset, self._progress, self._origin = dataset, progress, outline.origin
         with_data = outline.origin if outline.origin and outline.origin.has_data else None
-        self._baseline = Baseline(with_data, dataset) if with_data else None
+        self._baseline = Baseline(with_data, dataset, afresh=outline.afresh) if with_data else None
+        self._afresh = bool(self._baseline and self._baseline.afresh)
         self._book = self._baseline.book if self._baseline else Book.of(dataset)
         self._features = askable_features(dataset)
-        self._written = parse_tree(outline, self._features, _barred(dataset))
+        self._written = parse_tree(outline, self._features, barred_names(dataset))
 
     def edited(self) -> tuple[Model, Draft, list[Change]]:
         dataset, book, baseline = self._dataset, self._book, self._baseline
@@ -51,7 +52,7 @@ class Editing:
             draft = screen.with_levels_placed(draft, baseline.start, book, constraints, changes)
             earlier = baseline.rated(baseline.counted(baseline.usable([])))
         rows = baseline.rows if baseline else rows_past(dataset, dataset.policy)
-        draft = Counting(dataset, book, earlier).counted(draft, rows)
+        draft = Counting(dataset, book, earlier, afresh=self._afresh).counted(draft, rows)
         _refuse_unjudged(written, draft)
         try:
             own = screen.with_own_directions(draft, book, constraints)
@@ -93,7 +94,12 @@ class Editing:
         dataset, book = self._dataset, self._book
         draft, constraints = with_growth(draft, dataset, book, constraints)
         draft = in_order(draft, book, constraints)
-        model = Finishing(dataset, book, constraints, unasked, self._baseline).model(draft)
+        finishing = Finishing(dataset, book, constraints, unasked, self._baseline)
+        if self._afresh:
+            # The person could not see these counts, so what they bring to light is no refusal.
+            check_directions(written, self._features, *constraints[:2])
+            return finishing.settled(draft)
+        model = finishing.model(draft)
         check_directions(
             _as_finished(written, model.tree),
             self._features,
@@ -120,7 +126,7 @@ def askable_features(dataset: Dataset) -> dict[str, Feature]:
     }
 
 
-def _barred(dataset: Dataset) -> dict[str, str]:
+def barred_names(dataset: Dataset) -> dict[str, str]:
     policy = dataset.policy
     barred = dict.fromkeys(dataset.names, "it is not an input of its own")
     barred |= dict.fromkeys(dataset.untestable, "the file lacks it, so only a rule can use it")
@@ -156,6 +162,7 @@ def _refuse_unjudged(written: Written, counted: Draft) -> None:
                 leaf.line,
                 f"no row of the file gets here, so `{leaf.ending}` has nothing to go by; "
                 "write approved, declined or referred, or delete the question",
+                kind="no_rows",
             )
 
 

@@ -42,15 +42,18 @@ class Finishing(NamedTuple):
         content = _with_ranges(assemble(self.dataset, tree, seen).content, start.content, unusable)
         training = replace(content.training, inherited_knockouts=baseline.inherited_knockouts)
         model = Model(replace(content, training=training))
-        same = baseline.same_rows and model.policy.cutoff == start.policy.cutoff
-        if same and (_judged(model), model.policy.knockouts) == (
-            _judged(start),
-            start.policy.knockouts,
+        if (
+            baseline.afresh
+            and not training.inherited_knockouts
+            and not any(leaf.inherited for leaf in draft.leaves())
         ):
+            return model
+        same = baseline.same_rows and model.policy.cutoff == start.policy.cutoff
+        if same and _judged(model) == _judged(start):
             cutoff = start.cutoff
         else:
             cutoff = steady_cutoff(model, start, self.dataset, self.book)
-        return Model(replace(model.content, cutoff=cutoff))
+        return model if cutoff == model.cutoff else Model(replace(model.content, cutoff=cutoff))
 
     def settled(self, draft: Draft) -> tuple[Model, Draft]:
         """Where a leaf would get a better decision than one that is better, it takes that one's.
@@ -82,8 +85,9 @@ def _held_down(leaf: Draft, verdict: Verdict, by: int) -> Draft:
 
 
 def _judged(model: Model) -> list[tuple[object, ...]]:
-    """All in the tree that a cutoff depends on. Leaves that are held down follow from it."""
-    return [
+    """All that a cutoff depends on. Leaves that are held down follow from it."""
+    rules: list[tuple[object, ...]] = [tuple(one.conditions) for one in model.policy.knockouts]
+    return rules + [
         (
             n.split and n.split.question,
             n.weight,

@@ -3,9 +3,10 @@
 import dataclasses
 from functools import partial
 
+from loantree.dataset.aside import kept_aside
 from loantree.dataset.reading import Dataset
 from loantree.model import Model
-from loantree.training.cross_validation import OutOfFold, out_of_fold
+from loantree.training.cross_validation import OutOfFold, held_out_on, out_of_fold
 from loantree.training.fitting import Progress, fit, quiet
 from loantree.training.never_against import favored_values
 from loantree.training.starting.draft import Draft
@@ -15,18 +16,28 @@ from loantree.values.column import Integers
 
 
 def held_out_like(
-    model: Model, dataset: Dataset, progress: Progress = quiet, folds: Integers | None = None
+    model: Model,
+    dataset: Dataset,
+    progress: Progress = quiet,
+    folds: Integers | None = None,
+    *,
+    aside: bool = False,
 ) -> OutOfFold:
     """Each fold keeps the parts that were set by hand, and grows the rest again.
 
     That may mend what an edit spoilt. So the folds are also tried with every question kept, which
     errs the other way since those were chosen on all the rows, and the lower AUC is taken.
+
+    Where rows were kept `aside` from the person, only those can judge what they set.
     """
     if not model.tree.pinned:
         return out_of_fold(dataset, progress, folds)
-    tried = [out_of_fold(dataset, progress, folds, partial(refit, model, regrow=False))]
+    measure = partial(out_of_fold, dataset, folds=folds)
+    if aside and (held := kept_aside(dataset)).any():
+        measure = partial(held_out_on, dataset, held)
+    tried = [measure(progress=progress, make=partial(refit, model, regrow=False))]
     if any(node.split and not node.pinned for node in model.tree.nodes()):
-        tried.append(out_of_fold(dataset, quiet, folds, partial(refit, model)))
+        tried.append(measure(make=partial(refit, model)))
     lower = min(tried, key=lambda one: one.figures().auc)
     return dataclasses.replace(lower, method=f"{lower.method}, keeping what was set by hand")
 

@@ -22,7 +22,7 @@ from loantree.training.fitting import MonotoneTree, Progress, grow_tree
 from loantree.training.growers.splitting import Limits
 from loantree.training.never_against import favored_values
 from loantree.training.starting import regrowing, screen
-from loantree.training.starting.baseline import Baseline
+from loantree.training.starting.baseline import Baseline, is_selected, not_approved
 from loantree.training.starting.counting import guided
 from loantree.training.starting.draft import Book, Draft
 from loantree.training.starting.finishing import Finishing
@@ -55,7 +55,7 @@ class Revision:
         baseline = self.baseline
         draft = baseline.usable(self.changes)
         counted = baseline.counted(draft)
-        selected = _is_selected(counted, self.book)
+        selected = is_selected(counted, self.book)
         # The rows that a new rule leaves may suggest other directions, which would undo the tree.
         constraints = screen.constraints_of(
             self.start,
@@ -95,11 +95,11 @@ class Revision:
         """Those declined behind a failed question are known only from rows of their own."""
         start = self.start
         nodes = screen.draft_of(start.compiled.root).nodes()
-        declining = {node.where for node in nodes if _not_approved(node)}
+        declining = {node.where for node in nodes if not_approved(node)}
         causes = dict.fromkeys(
             one.why for one in self.changes if one.kind == "regrown" and one.where in declining
         )
-        others = _not_approved(counted)
+        others = not_approved(counted)
         emptied = sum(one.inherited for one in others) > 4 * sum(one.weight for one in others)
         if causes and ((selected and emptied) or _repays_like_approved(counted, start, self.book)):
             text = (
@@ -182,10 +182,6 @@ class Revision:
         ]
 
 
-def _not_approved(draft: Draft) -> list[Draft]:
-    return [leaf for leaf in draft.leaves() if leaf.was != "approved"]
-
-
 def _repays_like_approved(draft: Draft, start: Model, book: Book) -> bool:
     """Whether the rows do clearly better than the start's applicants, and more like its approved.
 
@@ -202,10 +198,3 @@ def _repays_like_approved(draft: Draft, start: Model, book: Book) -> bool:
     everyone, approved = good.sum() / sizes.sum(), good[lent].sum() / sizes[lent].sum()
     by_chance = 3 * sqrt(everyone * (1 - everyone) / len(draft.rows))
     return bool(book.rate(draft.rows) - everyone > max((approved - everyone) / 2, by_chance))
-
-
-def _is_selected(draft: Draft, book: Book) -> bool:
-    """Whether the file clearly lacks applicants whom the start does not approve."""
-    others = _not_approved(draft)
-    by_chance = sqrt(sum(leaf.applicants for leaf in others) * book.weights.mean())
-    return sum(leaf.inherited for leaf in others) > 4 * by_chance
