@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from loantree import model_file, objections
+from loantree.compliance.wording import wording_findings
 from loantree.decision import Decision, Side, Step, Terms, Verdict
 from loantree.errors import Finding, ModelError, PolicyError
 from loantree.explaining import sentences
@@ -275,7 +276,7 @@ class Model:
         sides = {name: self.reason_sides(name) for name in self.features}
         return [rule.name for rule in self.policy.knockouts] + [
             one.text
-            for one in Reasoner(self.compiled).possible()
+            for _, one in Reasoner(self.compiled).possible()
             if one.side not in ("low", "high") or one.side in sides[one.feature]
         ]
 
@@ -294,8 +295,8 @@ class Model:
         return rules_text(self.rules())
 
     def warnings(self) -> list[Finding]:
-        """The rules that can never apply, or that others hide. None of them stops anything."""
-        return idle_rules(self.compiled)
+        """Rules that do nothing, and wording that may not be a reason. Neither stops anything."""
+        return [*idle_rules(self.compiled), *wording_findings(self.policy)]
 
     def objections(self) -> list[str]:
         """Why this model should not go live, each with what to do. Empty when it may."""

@@ -7,7 +7,9 @@ from itertools import pairwise
 
 COMPARISONS = {"<": "under {}", "<=": "{} or less", ">": "over {}", ">=": "{} or more"}
 
-_BETWEEN_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[_.]+")
+_BETWEEN_WORDS = re.compile(
+    r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z\d])(?=[A-Z][a-z])|(?<=[a-z])(?=\d[\d-]*[A-Z][a-z])|[_.]+"
+)
 
 
 def counted(count: int, one: str, many: str = "") -> str:

@@ -236,9 +236,14 @@ def _guesses(name: str, dataset: Dataset) -> Iterator[str]:
             yield f"{key} = {_toml(value)}"
 
 
-def _source(name: str) -> str:
+def likely_source(name: str) -> Source | None:
+    """A guess from its name, for a person to confirm."""
     named = (source for source, words in _SOURCES.items() if words.found(words_of(name)))
-    if source := "credit_score" if is_score(name) else next(named, None):
+    return "credit_score" if is_score(name) else next(named, None)
+
+
+def _source(name: str) -> str:
+    if source := likely_source(name):
         return f'# source = "{source}"  # a guess from its name'
     return f"# Add its source: {', '.join(get_args(Source))}"
 

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Sequence
 from loantree.tree.grid import Grid
 from loantree.values.column import Level
 from loantree.values.inputs import Feature
+from loantree.values.numbers import parse_number
 
 _OF_THE_FILE = re.compile(r"\b(credit|bureau)\b", re.IGNORECASE)
 """A meaning such as "no credit file" is whole without a label. "Not reported" is not."""
@@ -48,7 +49,8 @@ class CodeReasons:
         # The input's usual wording would blame a number that the applicant does not have.
         (level,) = axis.levels_in(first)
         labels = ", ".join(self._grid.owner(cell).feature.label for cell in cells)
-        return f"{labels}: {axis.feature.meaning(level) or f'reported as {level}'}"
+        code = "code " * bool(parse_number(level or "", "."))  # or 98 would read as a count
+        return f"{labels}: {axis.feature.meaning(level) or f'reported as {code}{level}'}"
 
 
 def _is_of_the_file(feature: Feature, level: Level) -> bool:

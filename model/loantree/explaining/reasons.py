@@ -16,7 +16,7 @@ from loantree.tree.compiled import CompiledNode, CompiledTree, LeafRegion
 from loantree.tree.grid import Axis, single_cells
 from loantree.tree.rules import CompiledRule, union
 from loantree.values.column import Value
-from loantree.values.inputs import usual_reason
+from loantree.values.inputs import Feature, usual_reason
 
 USUAL_MOST = 4
 _REMEMBERED = 20_000
@@ -89,13 +89,13 @@ class Reasoner:
         stated = reason.side, reason.limit
         return reason.value == value and any((one.side, one.limit) == stated for one in true)
 
-    def possible(self) -> Iterator[Reason]:
-        """Each way to miss an approving leaf, in an order that depends on no wording."""
+    def possible(self) -> Iterator[tuple[int, Reason]]:
+        """Each cell that can miss an approving leaf, in an order that depends on no wording."""
         passing = ~(self._grid.unknown | self._compiled.knockouts.fires)
         for axis in self._grid.axes.values():
             ways = {out & axis.possible & passing: one for one, out in self._excluded.items()}
             for cells, region in ways.items():
-                yield from (self._reason(cell, region) for cell in single_cells(cells))
+                yield from ((cell, self._reason(cell, region)) for cell in single_cells(cells))
 
     def _said_by_knockouts(self, applicant: int) -> int:
         """A knock-out on a missing file has given that reason for every input."""
@@ -180,19 +180,24 @@ def _cuts_away(axis: Axis, cell: int, region: LeafRegion) -> int:
 
 def _missed(axis: Axis, cell: int, region: LeafRegion) -> Reason:
     """The text of a code or a blank is left to `CodeReasons`."""
-    spec, label = axis.feature.spec, axis.feature.label
+    spec = axis.feature.spec
     allowed = axis.numbers & axis.possible & ~region.excluded
     side, limit = _side(axis, cell, allowed), None
     if side == "low":
         limit = axis.feature.written_limit(axis.spans(allowed)[0][0])
-        text = spec.reason_low or spec.reason or usual_reason(label, side, flag=axis.feature.flag)
     elif side == "high":
         limit = axis.feature.written_limit(axis.spans(allowed)[-1][1])
-        text = spec.reason_high or spec.reason or usual_reason(label, side, flag=axis.feature.flag)
-    else:
-        text = spec.reason or f"{label} does not meet our requirements"
-    code = spec.reason_code or f"{_slug(axis.name)}_{side}"
+    code, text = spec.reason_code or f"{_slug(axis.name)}_{side}", wording_of(axis.feature, side)
     return Reason(axis.name, code, text, side, limit=limit, hmda_code=spec.hmda_code)
+
+
+def wording_of(feature: Feature, side: Side) -> str:
+    """The policy's, or else the usual."""
+    spec = feature.spec
+    if side not in ("low", "high"):
+        return spec.reason or f"{feature.label} does not meet our requirements"
+    own = spec.reason_low if side == "low" else spec.reason_high
+    return own or spec.reason or usual_reason(feature.label, side, flag=feature.flag)
 
 
 def _knocked_out(knockout: CompiledRule[KnockoutRule], applicant: int) -> Reason:

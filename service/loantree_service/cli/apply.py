@@ -45,7 +45,7 @@ FORMATS = {"sql": to_sql, "pmml": to_pmml, "svg": tree_svg, "outline": to_outlin
 @click.command()
 @click.argument("model", type=FILE)
 @click.option(
-    "--check", is_flag=True, help="Print only the rules that can never apply or are hidden."
+    "--check", is_flag=True, help="Print only idle rules, and reasons that may not be given."
 )
 def rules(model: Path, check: bool) -> None:
     """Print the tree as rule text, one line for each knock-out and leaf.

@@ -30,7 +30,7 @@ from loantree_service.errors import InvalidRequestError
 from loantree_service.letters import details
 from loantree_service.letters.action_taken import BUREAU, ActionTaken
 from loantree_service.letters.facts import SEND
-from loantree_service.letters.letter import FORMATS, FormatName, as_html
+from loantree_service.letters.letter import FORMATS, FormatName, Letter, as_html
 from loantree_service.letters.notices import details_of, history, preview
 from loantree_service.web import LETTER_HEADERS
 
@@ -114,7 +114,11 @@ def previewed(action: ActionTaken, person: int = 0, replaces: date | None = None
     """It lists only what the policy lacks: the advice on the rest is for callers of the API."""
     letter = preview(action, person, replaces)
     lacks = {name: advice for name, advice in letter.missing.items() if advice != SEND}
-    return Embedded(as_html(replace(letter, missing=lacks)).decode())
+    return embedded(replace(letter, missing=lacks))
+
+
+def embedded(letter: Letter) -> Embedded:
+    return Embedded(as_html(letter).decode())
 
 
 def _show_unsent(case: Case, typed: MultiDict[str, str]) -> Response:

@@ -24,7 +24,7 @@ def objections(model: Model) -> list[Message]:
 def wording_objections(model: Model) -> list[str]:
     return [
         f"its letters would be refused. {field.removeprefix('policy.')}: {fault.removesuffix('.')}"
-        for field, fault in _wording_faults(model).items()
+        for field, fault in wording_faults(model).items()
     ]
 
 
@@ -36,7 +36,7 @@ def unstated(model: Model) -> dict[str, str]:
 
 
 @lru_cache(maxsize=32)
-def _wording_faults(model: Model) -> dict[str, str]:
+def wording_faults(model: Model) -> dict[str, str]:
     policy = model.policy
     faults: dict[str, str] = {}
     blocks = {Block("paragraph", (words,)): None for words in _reason_wordings(model)}

@@ -28,7 +28,7 @@ def test_blanks_that_share_a_meaning_are_one_reason():
 
 @pytest.mark.parametrize(
     ("meaning", "text"),
-    [("not kept", "Months, Score: not kept."), ("", "Months, Score: reported as -9.")],
+    [("not kept", "Months, Score: not kept."), ("", "Months, Score: reported as code -9.")],
 )
 def test_a_meaning_that_says_nothing_alone_names_each_input(meaning, text):
     assert texts(bureau_model({"codes": {"-9": meaning}})) == [text]
