@@ -71,6 +71,12 @@ class TableReader:
         filled = (name for name, place in held.items() if not is_empty(table.frame.iloc[:, place]))
         self._lacking = set(may_lack).difference(filled)
 
+    def afresh(self) -> "TableReader":
+        """For models that may read a column otherwise. What is known of decimal marks is kept."""
+        reader = TableReader(self._table)
+        reader._detector = self._detector
+        return reader
+
     def read(self, inputs: Mapping[str, Feature]) -> dict[str, ReadColumn]:
         inputs = {name: one for name, one in inputs.items() if name not in self._lacking}
         required = {name: one for name, one in inputs.items() if one.must_be_sent}
@@ -250,9 +256,9 @@ class ScoredTable:
         numbers = [end.leaf.number if end.leaf else -1 for end in self.endings]
         return np.array([*numbers, -1])[self.which]
 
-    def touching(self, cells: int) -> tuple[Integers, "ScoredTable"]:
-        """The readable rows that lie in any of `cells`, and those as a table of their own."""
-        rows = np.setdiff1d(np.flatnonzero(self._located.touching(cells)), list(self.errors), True)
+    def touching(self, cells: int, among: Flags) -> tuple[Integers, "ScoredTable"]:
+        """Which of some readable rows lie in any of `cells`, and those as a table of their own."""
+        rows = np.flatnonzero(self._located.touching(cells) & among)
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         located = LocatedRows(self.compiled.grid, columns, len(rows))
         return rows, ScoredTable(self._explainer, located, self._passes, self.lacking)

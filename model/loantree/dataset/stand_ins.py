@@ -65,7 +65,9 @@ def _protected_groups(
 
 
 def _numbers(cells: Series) -> Floats:
-    return pd.to_numeric(cells, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    which, spellings = pd.factorize(cells, use_na_sentinel=False)
+    numbers = pd.to_numeric(pd.Series(spellings), errors="coerce")
+    return numbers.to_numpy(np.float64, na_value=np.nan)[which]
 
 
 def _stand_ins(column: Column, group: Flags) -> set[str]:

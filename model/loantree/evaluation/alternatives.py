@@ -2,30 +2,37 @@
 
 Each tree is what `train` grows under a changed policy: inputs left out, or other tree settings.
 The protected columns only judge finished trees, and are never offered to the grower.
+
+On a large file that would take long. There, each change is first tried roughly, with one binning
+and one teacher for all, and only the most promising are grown as `train` would.
 """
 
 import dataclasses
 from collections import Counter
+from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loantree.batch import TableReader
 from loantree.compliance.columns import protected_by_name
 from loantree.dataset.folds import assign_folds
-from loantree.dataset.reading import Dataset, ScreenedColumns, read_dataset
-from loantree.errors import LoantreeError
+from loantree.dataset.reading import Dataset, read_dataset
+from loantree.errors import DataError, LoantreeError
 from loantree.evaluation.fair_lending import Audit
 from loantree.evaluation.groups import Grouping
 from loantree.evaluation.sample import Sample, training_columns
 from loantree.model import Model
 from loantree.policy.sections import Policy
-from loantree.training.cross_validation import out_of_fold
-from loantree.training.cutoffs import approval_rate
-from loantree.training.fitting import Progress, fit
+from loantree.training import cross_validation
+from loantree.training.cross_validation import OutOfFold, out_of_fold
+from loantree.training.cutoffs import approval_rate, approved_rows
+from loantree.training.fitting import Fitter, Progress
+from loantree.training.growers.search import Shortcut
 from loantree.training.summary import with_summary
+from loantree.tree.nodes import Node
 from loantree.values.column import Flags
 from loantree.values.weights import taken
 
@@ -42,6 +49,7 @@ class Tree(Struct, frozen=True):
 
     `gap` is the mean of 1 - ratio over the groups with a significant shortfall today, weighted by
     their rows. `lowest_ratio` is over every judged group, against today's reference groups.
+    A `rough` tree is a quick estimate of what the change gives, and is never a candidate.
     """
 
     change: str
@@ -52,6 +60,7 @@ class Tree(Struct, frozen=True):
     gap: float
     lowest_ratio: float
     candidate: bool = False
+    rough: bool = False
 
 
 class Alternatives(Struct, frozen=True):
@@ -72,8 +81,13 @@ class _Change(NamedTuple):
         return "; ".join([*parts, *(f"{name} = {value}" for name, value in self.growth)])
 
 
+class _Trial(NamedTuple):
+    tree: Tree
+    model: Model
+
+
 class AlternativeSearch:
-    """`auc` is that of the current settings, from `out_of_fold`."""
+    """`auc` is that of the current settings, from `out_of_fold`. `fit` may have grown those."""
 
     def __init__(
         self,
@@ -82,58 +96,72 @@ class AlternativeSearch:
         groupings: list[Grouping],
         audits: list[Audit],
         auc: float,
+        fit: Fitter,
         progress: Progress,
     ) -> None:
         self.sample, self.dataset, self.groupings, self.audits = sample, dataset, groupings, audits
-        self.auc, self.progress = auc, progress
+        self.fit, self.progress = fit, progress
         self._table, self._folds = training_columns(sample), assign_folds(dataset)
-        self._screened: ScreenedColumns = {}
+        self._large = dataset.rows >= cross_validation.LARGE
         # Not the sample's reader: an older model may read a column otherwise than new trees do.
-        self._reader = TableReader(sample.table, dataset.policy.data.decimal)
+        self._reader = sample.reader.afresh()
+        self._compared = {one.column for one in groupings}
+        self._protected = tuple(
+            name for name in dataset.columns if name in self._compared or protected_by_name(name)
+        )
+        self._datasets: dict[tuple[str, ...], Dataset] = {}
+        self._current = self._measure(
+            "the model as it is", sample.model, sample.scored.approved, auc
+        )
 
     def run(self) -> tuple[Alternatives, list[Model]]:
         """What was tried, and the candidates' models."""
-        own = self.sample.model
-        current = self._measure("the model as it is", own, self.sample.scored.approved, self.auc)
+        own, current, protected = self.sample.model, self._current, self._protected
         if not current.gap:
             return Alternatives(current, []), []
-        compared = {one.column for one in self.groupings}
-        protected = tuple(
-            name for name in self.dataset.columns if name in compared or protected_by_name(name)
-        )
         suspects = [name for name in _suspects(own, self.audits) if name not in protected]
         first = [_Change((*protected, name)) for name in suspects]
         first += [_Change(protected)] if protected else []
         first += [_Change(protected, (setting,)) for setting in _settings(own)]
-        grown = self._grow_all(first)
-        if close := [change for change in grown if _as_good(grown[change][0], current)]:
-            best = min(close, key=lambda change: grown[change][0].gap)
-            more = (name for name in suspects if name not in best.without)
-            grown |= self._grow_all([best._replace(without=(*best.without, name)) for name in more])
+        trials = self._try_all(first, rough=self._large)
+        if best := self._close(trials):
+            more = (name for name in suspects if name not in best[0].without)
+            second = [best[0]._replace(without=(*best[0].without, name)) for name in more]
+            trials |= self._try_all(second, rough=self._large)
+        if self._large:
+            promising = [one for one in self._close(trials) if trials[one].tree.gap < current.gap]
+            trials |= self._try_all(promising[:MOST_CANDIDATES], rough=False)
+        chosen = self._candidates(trials)
+        tried = [replace(tree, candidate=change in chosen) for change, (tree, _) in trials.items()]
+        tried.sort(key=lambda tree: tree.gap)
+        return Alternatives(current, tried), [trials[change].model for change in chosen]
 
-        tried: list[Tree] = []
-        models: dict[object, Model] = {}
-        for tree, model in sorted(grown.values(), key=lambda pair: pair[0].gap):
-            narrower = tree.gap <= NARROWER * current.gap
-            no_lower_ratio = tree.lowest_ratio >= current.lowest_ratio
-            allowed = len(models) < MOST_CANDIDATES and model.tree not in models
-            if chosen := allowed and narrower and no_lower_ratio and _as_good(tree, current):
-                models[model.tree] = model
-            tried.append(replace(tree, candidate=chosen))
-        return Alternatives(current, tried), list(models.values())
+    def _close(self, trials: Mapping[_Change, _Trial]) -> list[_Change]:
+        """The changes that lose little accuracy and approve about as many, smallest gap first."""
+        close = [change for change, (tree, _) in trials.items() if _as_good(tree, self._current)]
+        return sorted(close, key=lambda change: trials[change].tree.gap)
 
-    def _grow_all(self, changes: list[_Change]) -> dict[_Change, tuple[Tree, Model]]:
-        grown = {}
+    def _candidates(self, trials: Mapping[_Change, _Trial]) -> list[_Change]:
+        by_tree: dict[Node, _Change] = {}
+        for change in self._close(trials):
+            tree, model = trials[change]
+            narrower = tree.gap <= NARROWER * self._current.gap
+            if narrower and tree.lowest_ratio >= self._current.lowest_ratio and not tree.rough:
+                by_tree.setdefault(model.tree, change)
+        return list(by_tree.values())[:MOST_CANDIDATES]
+
+    def _try_all(self, changes: list[_Change], *, rough: bool) -> dict[_Change, _Trial]:
+        trials = {}
         for change in changes:
-            self.progress(f"Trying a tree: {change}.")
+            self.progress(f"Trying a {'rough ' * rough}tree: {change}.")
             try:
-                model, auc = self._grow(change)
+                model, auc = self._grow_roughly(change) if rough else self._grow(change)
             except LoantreeError as error:
                 self.progress(f"  Skipped: {error}")
                 continue
-            approved = model.score(self._reader).approved
-            grown[change] = self._measure(str(change), model, approved, auc), model
-        return grown
+            tree = self._measure(str(change), model, approved_rows(model, self._reader), auc)
+            trials[change] = _Trial(replace(tree, rough=rough), model)
+        return trials
 
     def _measure(self, change: str, model: Model, approved: Flags, auc: float) -> Tree:
         approved = approved[self.sample.scored.readable]
@@ -155,30 +183,51 @@ class AlternativeSearch:
         lowest = min(ratios, default=1.0)
         return Tree(change, model.version, model.n_leaves, auc, rate, float(gap), lowest)
 
+    def _grow_roughly(self, change: _Change) -> tuple[Model, float]:
+        """The tree of the one fold stands for the tree of all the rows."""
+        unseen = self._by_one_teacher(change, rough=True)
+        return unseen.models[0].refuse_if_useless(), unseen.figures().auc
+
     def _grow(self, change: _Change) -> tuple[Model, float]:
-        dataset = self.dataset
-        policy = _changed(dataset.policy, change, {one.column for one in self.groupings})
-        own = read_dataset(
-            self._table,
-            policy,
-            check_leaks=False,
-            remembered=self._screened,
-            start=self.sample.model.content,
-        )
-        # The same folds for all, so that AUCs differ by the change alone.
-        read = dataset.all_columns
+        own = self._read(change)
+        if self._large:
+            unseen = self._by_one_teacher(change, rough=False)
+        else:
+            unseen = out_of_fold(self._alike(own), folds=self._folds, make=self.fit)
+        held_out = unseen.figures()
+        return with_summary(self.fit(own).refuse_if_useless(), own, held_out), held_out.auc
+
+    def _by_one_teacher(self, change: _Change, *, rough: bool) -> OutOfFold:
+        """The teacher has not seen the held-out rows, nor any protected column."""
+        dataset = self._alike(self._read(change._replace(without=self._protected)))
+        if dataset.askable.keys() <= set(change.without):
+            raise DataError("no column is left to learn from")
+        make = partial(self.fit, shortcut=Shortcut(frozenset(change.without), rough))
+        return out_of_fold(dataset, folds=self._folds, make=make)
+
+    def _read(self, change: _Change) -> Dataset:
+        """As `train` would read the file under the changed policy."""
+        if (without := change.without) not in self._datasets:
+            self._datasets[without] = read_dataset(
+                self._table,
+                _without(self.dataset.policy, without, self._compared),
+                check_leaks=False,
+                remembered=self.sample.screened,
+                start=self.sample.model.content,
+            )
+        policy = self._datasets[without].policy
+        policy = replace(policy, tree=replace(policy.tree, **dict(change.growth)))
+        return dataclasses.replace(self._datasets[without], policy=policy)
+
+    def _alike(self, own: Dataset) -> Dataset:
+        """With the same rows and keys for all, so that AUCs differ by the change alone."""
+        read = self.dataset.all_columns
         columns, rule_columns = (
             {name: read[name] for name in part} for part in (own.columns, own.rule_columns)
         )
-        alike = dataclasses.replace(
-            dataset, policy=own.policy, columns=columns, rule_columns=rule_columns
+        return dataclasses.replace(
+            self.dataset, policy=own.policy, columns=columns, rule_columns=rule_columns
         )
-        unseen = out_of_fold(alike, folds=self._folds)
-        held_out = unseen.figures()
-        # On a large file, a tree that has lost too much to be a candidate is not grown again.
-        lost = len(unseen.models) == 1 and held_out.auc < self.auc - AUC_LOSS
-        model = (unseen.models[0] if lost else fit(own)).refuse_if_useless()
-        return with_summary(model, own, held_out), held_out.auc
 
 
 def _as_good(tree: Tree, current: Tree) -> bool:
@@ -210,15 +259,14 @@ def _suspects(model: Model, audits: list[Audit]) -> list[str]:
     return sorted(asked, key=lambda name: (-parts[name], name))[:MOST_INPUTS]
 
 
-def _changed(policy: Policy, change: _Change, protected: set[str]) -> Policy:
+def _without(policy: Policy, names: tuple[str, ...], protected: set[str]) -> Policy:
     """A ratio goes with a protected input, which it would otherwise still ask about."""
-    dropped = set(change.without) - policy.ratios.keys()
+    dropped = set(names) - policy.ratios.keys()
     behind = {name for name, ratio in policy.ratios.items() if protected & set(ratio.operands)}
-    gone = {*change.without, *behind}
+    gone = {*names, *behind}
     return replace(
         policy,
         data=replace(policy.data, drop=tuple(sorted({*policy.data.drop, *dropped}))),
-        tree=replace(policy.tree, **dict(change.growth)),
         inputs={
             name: replace(spec, keep=None) if name in dropped else spec
             for name, spec in policy.inputs.items()

@@ -15,15 +15,15 @@ from msgspec.structs import replace
 from loantree.batch import ScoredTable, TableReader
 from loantree.dataset.declared import describe_absent
 from loantree.dataset.folds import assign_folds
-from loantree.dataset.reading import Dataset, read_dataset
+from loantree.dataset.reading import Dataset, ScreenedColumns, read_dataset
 from loantree.dataset.target import read_outcomes
 from loantree.dataset.weighting import describe_weights, read_weights
 from loantree.errors import DataError, LoantreeError, Message, ModelError
 from loantree.model import Model
 from loantree.phrases import counted, did_you_mean
 from loantree.tables.table import Table
-from loantree.training.cross_validation import FEWEST_OF_EACH_OUTCOME
-from loantree.training.fitting import Progress
+from loantree.training.cross_validation import FEWEST_OF_EACH_OUTCOME, out_of_fold
+from loantree.training.fitting import Fitter, Progress
 from loantree.training.starting.held_out import held_out_like, refit
 from loantree.values.column import Flags, Floats, Integers
 from loantree.values.dates import DAYS, MONTHS, best_readings, either_order, possible_days
@@ -41,6 +41,7 @@ class Sample:
     """Arrays cover every row of `table`. `known` rows are readable and have an outcome.
 
     `weight` names the column that gave the `weights`. A row that weighs nothing is not `known`.
+    `screened` keeps the columns that have been read for training.
     """
 
     model: Model
@@ -54,6 +55,7 @@ class Sample:
     decimal: Mark | None = None
     weight: str | None = None
     weights: Weights = None
+    screened: ScreenedColumns = dataclasses.field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -152,7 +154,9 @@ def training_dataset(sample: Sample) -> Dataset | None:
     same_leaves = _fills_leaves_alike(sample)
     try:
         table, model = training_columns(sample), sample.model
-        dataset = read_dataset(table, model.policy, check_leaks=False, start=model.content)
+        dataset = read_dataset(
+            table, model.policy, check_leaks=False, remembered=sample.screened, start=model.content
+        )
     except LoantreeError as error:
         if not same_leaves:
             return None
@@ -187,12 +191,15 @@ def new_row_sets(sample: Sample, new: Flags) -> tuple[list[EvaluationSet], list[
 
 
 def refitted_sets(
-    sample: Sample, dataset: Dataset, progress: Progress
+    sample: Sample, dataset: Dataset, fit: Fitter, progress: Progress
 ) -> tuple[list[EvaluationSet], list[str]]:
     """For the training file: the most telling set first, and notes on any that could not be run."""
     dates, notes = _dates(sample)
     folds = assign_folds(dataset)
-    unseen = held_out_like(sample.model, dataset, progress, folds)
+    if sample.model.tree.pinned:
+        unseen = held_out_like(sample.model, dataset, progress, folds)
+    else:
+        unseen = out_of_fold(dataset, progress, folds, fit)
     rows = dataset.positions[unseen.rows]
     refits = [(folds != fold, folds == fold) for fold in np.unique(folds[unseen.rows])]
     weights = taken(sample.weights, rows)

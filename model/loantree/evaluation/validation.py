@@ -49,7 +49,7 @@ from loantree.policy.sections import Outcome
 from loantree.tables.table import Table
 from loantree.training.cross_validation import with_scores
 from loantree.training.cutoffs import approval_rate
-from loantree.training.fitting import Progress, quiet
+from loantree.training.fitting import Fitter, Progress, quiet
 from loantree.tree.monotone import contrary_decisions, ordered_pairs
 from loantree.values.column import Column
 from loantree.values.numbers import Mark
@@ -195,8 +195,9 @@ def validate(
     if search and dataset is None:
         raise DataError("the search grows trees, so it needs the file that the model trained on")
     overlap = stability = own = None
+    fit = Fitter()
     if dataset:
-        sets, notes = refitted_sets(sample, dataset, progress)
+        sets, notes = refitted_sets(sample, dataset, fit, progress)
         own = own_scores(sample, "training rows", dataset.positions)
     else:
         overlap, new = find_overlap(sample)
@@ -213,7 +214,7 @@ def validate(
     searched, candidates = None, list[Model]()
     if search and dataset:
         auc = held_out[-1].auc.value
-        searcher = AlternativeSearch(sample, dataset, groups, audits, auc, progress)
+        searcher = AlternativeSearch(sample, dataset, groups, audits, auc, fit, progress)
         searched, candidates = searcher.run()
     cutoffs, earned, boosted = by_cutoff(sample, tested), None, None
     if margins:

@@ -40,8 +40,8 @@ def approved_rows(model: Model, applicants: Applicants) -> Flags:
 def _highest_if_approved(scored: ScoredTable) -> Floats:
     """Most rows take their leaf's verdict.
 
-    Only those with a blank, or a value that may call for a person, need a walk, which would cost
-    more than growing the tree if every row took one.
+    Only those in an approving leaf with a blank, or a value that may call for a person, need a
+    walk, which would cost more than growing the tree if every row took one.
     """
     compiled = scored.compiled
     found = np.where(scored.knocked_out, -math.inf, scored.at_ends(_highest_cutoff))
@@ -51,14 +51,14 @@ def _highest_if_approved(scored: ScoredTable) -> Floats:
     unusual |= compiled.sheet.any_doubt | compiled.sheet.limits
     unusual |= union(one.conditions[0].holds for one in compiled.referrals)
     unusual &= ~union(compiled.grid.axes[name].all for name in scored.lacking)
-    rows, walked = scored.touching(unusual | compiled.held_back)
+    rows, walked = scored.touching(unusual | compiled.held_back, among=found > -math.inf)
     found[rows] = _highest_by_walk(compiled, walked)
     return found
 
 
 def _highest_cutoff(at: CompiledNode) -> float:
     """Of a leaf that approves as it stands. No cutoff changes a decision that is fixed."""
-    if isinstance(at, LeafRegion) and at.verdict != "approved":
+    if not isinstance(at, LeafRegion) or at.verdict != "approved":
         return -math.inf
     return math.inf if at.node.decision else at.node.probability
 

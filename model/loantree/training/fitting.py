@@ -6,7 +6,10 @@ from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from msgspec import json
+from msgspec.structs import replace
 
+from loantree.dataset.folds import FOLDS
 from loantree.dataset.reading import Dataset
 from loantree.errors import DataError, ModelError, PolicyError
 from loantree.model import Model
@@ -20,14 +23,14 @@ from loantree.policy.directions import (
     reconciled,
     ruled_directions,
 )
-from loantree.policy.sections import Policy
+from loantree.policy.sections import Growth, Policy
 from loantree.training.bands import BandEncoding
 from loantree.training.categories import CategoryEncoding, inferred_orders, stated_orders
 from loantree.training.cutoffs import policy_lines, with_cutoff
-from loantree.training.growers import grow
+from loantree.training.growers import NO_SHORTCUT, grow
 from loantree.training.growers.mode import announcing_compilation
 from loantree.training.growers.pooling import pool_leaves
-from loantree.training.growers.search import follows_clean_rule
+from loantree.training.growers.search import Search, Shortcut
 from loantree.training.growers.splitting import Limits
 from loantree.training.never_against import AsBestValue, FavoredValue, favored_values
 from loantree.training.profiles import profile_evidence, profile_inputs
@@ -63,55 +66,93 @@ def fit(dataset: Dataset, progress: Progress = quiet) -> Model:
 
 
 def grow_tree(dataset: Dataset, progress: Progress = quiet) -> MonotoneTree:
-    policy, good, keys, weights = dataset.policy, dataset.good, dataset.keys, dataset.weights
-    askable = dict(sorted(dataset.askable.items()))
-    share = 1.0
-    if policy.knockouts:
-        # The tree is never asked about those whom a rule declines, so it does not learn from them.
-        passed = past_knockouts(dataset)
-        share = rate(passed, weights)
-        askable = {name: column.take(passed) for name, column in askable.items()}
-        good, keys, weights = good[passed], keys[passed], taken(weights, passed)
-    bands = BandEncoding(askable, policy)
-    spared = AsBestValue(bands.columns, good, dataset, weights)
-    required = {name: sign for name, sign in declared_directions(policy).items() if name in askable}
-    required |= spared.directions
-    orders, inferred = stated_orders(spared.columns, policy), {}
-    if policy.tree.method == "search":
-        inferred = spared.with_best_last(inferred_orders(spared.columns, good, policy, weights))
-    limits = Limits.of(policy.tree, len(good))
-    with announcing_compilation(progress):
-        seek_rule = inferred.items() <= orders.items() or follows_clean_rule(
-            spared.columns, good, keys, required, limits, weights
-        )
-        if not seek_rule:
-            orders |= inferred
-        encoding, votes = CategoryEncoding(spared.columns, orders), bool(policy.outcome.approve)
-        root, kept, unasked = grow(
+    return TreeGrower(dataset, progress).grow(dataset.policy.tree)
+
+
+class Fitter:
+    """`fit` for many datasets from one table. Those that differ only in [tree] share a teacher."""
+
+    def __init__(self) -> None:
+        self._growers: dict[object, TreeGrower] = {}
+
+    def __call__(self, dataset: Dataset, shortcut: Shortcut = NO_SHORTCUT) -> Model:
+        policy = dataset.policy
+        check_counteroffer(policy, dataset.all_columns | dataset.absent)
+        rest = json.encode(replace(policy, tree=Growth(method=policy.tree.method)))
+        key = rest, tuple(sorted(dataset.askable)), dataset.positions.tobytes()
+        self._growers[key] = grower = self._growers.pop(key, None) or TreeGrower(dataset)
+        if len(self._growers) > FOLDS + 1:  # Each holds a copy of its rows.
+            del self._growers[next(iter(self._growers))]
+        return assemble(dataset, grower.grow(policy.tree, shortcut))
+
+
+class TreeGrower:
+    """Puts a dataset's columns in the form that the growers take, and their trees back from it."""
+
+    def __init__(self, dataset: Dataset, progress: Progress = quiet) -> None:
+        self._dataset, self._progress = dataset, progress
+        policy, good, keys, weights = dataset.policy, dataset.good, dataset.keys, dataset.weights
+        askable = dict(sorted(dataset.askable.items()))
+        self._share = 1.0
+        if policy.knockouts:
+            # The tree is never asked about those whom a rule declines, so does not learn from them.
+            passed = past_knockouts(dataset)
+            self._share = rate(passed, weights)
+            askable = {name: column.take(passed) for name, column in askable.items()}
+            good, keys, weights = good[passed], keys[passed], taken(weights, passed)
+        self._good, self._keys, self._weights = good, keys, weights
+        self._bands = BandEncoding(askable, policy)
+        self._spared = spared = AsBestValue(self._bands.columns, good, dataset, weights)
+        declared = declared_directions(policy)
+        self._required = {name: sign for name, sign in declared.items() if name in askable}
+        self._required |= spared.directions
+        self._stated, self._inferred = stated_orders(spared.columns, policy), {}
+        if policy.tree.method == "search":
+            inferred = inferred_orders(spared.columns, good, policy, weights)
+            self._inferred = spared.with_best_last(inferred)
+        self._unordered = Search(spared.columns, good, keys, self._required, quiet, weights)
+        self._searches: dict[bool, tuple[CategoryEncoding, Search]] = {}
+
+    def grow(self, growth: Growth, shortcut: Shortcut = NO_SHORTCUT) -> MonotoneTree:
+        """`growth` is in place of the policy's own, and has the same method."""
+        policy, spared, columns = self._dataset.policy, self._spared, self._bands.columns
+        with announcing_compilation(self._progress):
+            seek_rule = self._inferred.items() <= self._stated.items() or (
+                self._unordered.follows_clean_rule(Limits.of(growth, len(self._good)))
+            )
+            orders = self._stated | ({} if seek_rule else self._inferred)
+            if seek_rule not in self._searches:
+                self._searches[seek_rule] = self._search(orders, seek_rule=seek_rule)
+            encoding, search = self._searches[seek_rule]
+            root, kept, unasked = grow(search, growth, shortcut, votes=bool(policy.outcome.approve))
+        directions = {name: sign for name, sign in kept.items() if name not in orders}
+        root = spared.decode(encoding.decode(root))
+        if spared.favored:
+            # Majorities give way here: undoing the questions between them could undo the tree.
+            root = pool_leaves(root, columns, directions, orders, spared.favored, votes=False)
+        for name, order in self._inferred.items():  # A clean rule need not keep these, but may.
+            if name not in orders and is_monotone(root, columns, {}, {name: order}):
+                orders[name] = order
+        if (term := policy.data.term or "") in columns and directions.get(term) != 1:
+            root = with_untried_terms_as_longer(root, columns[term], policy)
+        return MonotoneTree(self._bands.decode(root), directions, orders, unasked)
+
+    def _search(
+        self, orders: Mapping[str, tuple[str, ...]], *, seek_rule: bool
+    ) -> tuple[CategoryEncoding, Search]:
+        policy, encoding = self._dataset.policy, CategoryEncoding(self._spared.columns, orders)
+        return encoding, Search(
             encoding.columns,
-            good,
-            keys,
-            policy.tree,
-            required | encoding.directions,
-            votes=votes,
-            progress=progress,
-            lines=policy_lines(policy, share),
-            reconcile=partial(reconciled, policy, _possible_cuts(dataset.derived)),
-            weights=weights,
+            self._good,
+            self._keys,
+            self._required | encoding.directions,
+            self._progress,
+            self._weights,
+            lines=policy_lines(policy, self._share),
+            reconcile=partial(reconciled, policy, _possible_cuts(self._dataset.derived)),
             seek_rule=seek_rule,
-            favored=spared.favored,
+            favored=self._spared.favored,
         )
-    directions = {name: sign for name, sign in kept.items() if name not in orders}
-    root = spared.decode(encoding.decode(root))
-    if spared.favored:
-        # Majorities give way here: undoing the questions between them could undo the whole tree.
-        root = pool_leaves(root, bands.columns, directions, orders, spared.favored, votes=False)
-    for name, order in inferred.items():  # A clean rule is not made to keep these, but it may.
-        if name not in orders and is_monotone(root, bands.columns, {}, {name: order}):
-            orders[name] = order
-    if (term := policy.data.term or "") in askable and directions.get(term) != 1:
-        root = with_untried_terms_as_longer(root, bands.columns[term], policy)
-    return MonotoneTree(bands.decode(root), directions, orders, unasked)
 
 
 def favored_costs(dataset: Dataset) -> list[FavoredValue]:

@@ -49,7 +49,18 @@ def test_the_search_needs_the_training_file(searched):
         validate(trained(FRAME), loans(300, 1), search=True)
 
 
-def test_one_split_finds_candidates_that_were_grown_on_every_row(monkeypatch):
+@pytest.mark.parametrize("method", ["cart", "search"])
+def test_a_large_file_is_tried_roughly_but_its_candidates_are_what_training_gives(
+    monkeypatch, method
+):
     monkeypatch.setattr("loantree.training.cross_validation.LARGE", 1000)
-    candidates = validate(trained(FRAME), FRAME, search=True).candidates
-    assert {one.training.rows for one in candidates} == {len(FRAME)}
+    model = trained(FRAME, tree={"method": method, "max_leaves": 12})
+    report, _, candidates = validate(model, FRAME, search=True)
+    tried = report.alternatives.tried
+    assert sum(not one.rough for one in tried) <= 3 < len(tried)
+    assert not any(one.rough and one.candidate for one in tried)
+    assert "savings" not in candidates[0].inputs
+    for one in candidates:
+        assert loantree.train(FRAME, policy=one.policy).version == one.version
+        exact = loantree.held_out(FRAME, policy=one.policy)
+        assert one.held_out.auc == pytest.approx(exact.auc, abs=0.03)  # whose folds differ

@@ -6,7 +6,10 @@
 4. Otherwise the tree is fitted to the teacher (`student`, by `lookahead`).
 """
 
+import dataclasses
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from math import ceil, fsum, sqrt
 from typing import NamedTuple, TypeAlias
 
@@ -41,8 +44,8 @@ from loantree.training.growers.plain_rule import (
 )
 from loantree.training.growers.questions import QuestionBuilder
 from loantree.training.growers.splitting import FEW_ROWS, LEAVES, LONG_JOB, MOST_DEPTH, Limits
-from loantree.training.growers.student import Line, distil
-from loantree.training.growers.teacher import boost, fit_teacher
+from loantree.training.growers.student import ROUGH, Effort, Line, distil
+from loantree.training.growers.teacher import TeacherScores, boost, fit_teacher
 from loantree.training.growers.twins import without_twins
 from loantree.tree.nodes import Node, Split
 from loantree.values.column import Column, Flags, Keys
@@ -50,6 +53,9 @@ from loantree.values.weights import Weights, as_evidence, taken
 
 TEACHER_ROWS = 300
 """In a leaf's probability, the teacher counts as this many real rows."""
+
+GREEDY = Limits(LEAVES, MOST_DEPTH, 1, entropy=True)
+"""For the tree that shows where the boundaries are."""
 
 MOST_COLUMNS, SHORTLIST = 64, 40
 """Each candidate tree reads every column, so a wider table is first cut down."""
@@ -67,94 +73,176 @@ class Grown(NamedTuple):
     unasked: tuple[str, ...] = ()
 
 
-def grow_search(
-    columns: Mapping[str, Column],
-    good: Flags,
-    keys: Keys,
-    declared: Mapping[str, int],
-    limits: Limits,
-    lines: Sequence[Line],
-    reconcile: Reconcile,
-    progress: Callable[[str], None],
-    weights: Weights = None,
-    *,
-    seek_rule: bool = True,
-    favored: Collection[str] = (),
-) -> Grown:
-    """The tree is not yet pooled. `seek_rule` is false if `follows_clean_rule` has said no.
+class Shortcut(NamedTuple):
+    """A tree for comparing, which is not quite the one that training would grow.
 
-    The best number of a `favored` column is to do no worse than any of its levels.
+    It asks nothing `barred`, but learns from the bins and the teacher of all the columns. A `rough`
+    one is sought for a fraction of the usual time.
     """
-    announce = progress if len(good) >= LONG_JOB else lambda _: None
-    greedy = grow_cart(
-        columns, good, declared, Limits(LEAVES, MOST_DEPTH, 1, True), progress, weights
-    )
-    studied, outcomes, heavy = sampled(columns, good, keys, weights)
-    if len(columns) > MOST_COLUMNS:
-        announce(f"Choosing among {len(columns):,} columns.")
-        fine = bin_sample(studied, outcomes, fine_edges(studied, greedy), declared, heavy)
-        names = _shortlist(list(columns), fine, greedy)
-        columns, studied = ({name: part[name] for name in names} for part in (columns, studied))
-    scaled = _scaled(limits, min(MOST_ROWS / len(good), 1))
-    trends = {
-        name: trend_of(column.numbers, outcomes, heavy)
-        for name, column in studied.items()
-        if column.numbers is not None and name not in declared
-    }
 
-    if seek_rule and may_be_clean(greedy):
-        announce("Looking for a clean rule.")
-        fine = bin_sample(studied, outcomes, fine_edges(studied, greedy), declared, heavy)
-        if (rule := clean_rule(fine, scaled)) is not None:
-            builder = QuestionBuilder(columns, weights)
-            tree = _on_real_rows(rule, 0, fine, builder, good, weights, limits.rows)
-            tree = without_twins(tree, columns, good, weights, limits.rows)
-            return Grown(tree, kept_by_rule(rule, fine, list(columns), trends) | dict(declared))
+    barred: frozenset[str] = frozenset()
+    rough: bool = False
 
-    directions = {**reconcile(trends), **declared}
-    unasked = [name for name, one in trends.items() if not one or one != directions.get(name)]
-    sharp = boundaries(greedy, columns, good, weights)
-    edges = {
-        name: round_cuts(column, outcomes, sharp[name], trends.get(name, 0), heavy)
-        for name, column in studied.items()
-        if column.numbers is not None and name not in unasked
-    }
-    stronger = {name: OVER_LEVELS * directions[name] for name in favored if name in directions}
-    sample = bin_sample(studied, outcomes, edges, directions | stronger, heavy)
-
-    announce("Fitting the teacher.")
-    teacher = fit_teacher(sample)
-    if rule_suffices(find_rule(sample, scaled, sweeps=0), sample, teacher.boosted):
-        nodes, teacher_rows = find_rule(sample, scaled), 0
-    else:
-        announce(f"Searching for the best tree of up to {limits.leaves} leaves.")
-        nodes, teacher_rows = distil(teacher, sample, scaled, lines), TEACHER_ROWS
-    builder = QuestionBuilder(columns, weights, shared=True)
-    tree = _on_real_rows(nodes, teacher_rows, sample, builder, good, weights, limits.rows)
-    return Grown(tree, directions, tuple(unasked))
+    def allowed(self, columns: Mapping[str, Column]) -> dict[str, Column]:
+        return {name: column for name, column in columns.items() if name not in self.barred}
 
 
-def follows_clean_rule(
-    columns: Mapping[str, Column],
-    good: Flags,
-    keys: Keys,
-    declared: Mapping[str, int],
-    limits: Limits,
-    weights: Weights = None,
-) -> bool:
-    """Whether a plain rule explains most of the outcomes, and the teacher adds nothing to it."""
-    greedy = grow_cart(
-        columns, good, declared, Limits(LEAVES, MOST_DEPTH, 1, True), lambda _: None, weights
-    )
-    if not may_be_clean(greedy):
-        return False
-    asked = {question.feature for question in greedy.questions()}
-    if len(columns) > MOST_COLUMNS:
-        columns = {name: column for name, column in columns.items() if name in asked}
-    scaled = _scaled(limits, min(MOST_ROWS / len(good), 1))
-    columns, good, weights = sampled(columns, good, keys, weights)
-    fine = bin_sample(columns, good, fine_edges(columns, greedy), declared, weights)
-    return clean_rule(fine, scaled) is not None
+class _Studied(NamedTuple):
+    """The columns that the search may use, and their rows that it reads."""
+
+    columns: Mapping[str, Column]
+    good: Flags
+    weights: Weights
+
+
+class _Lesson(NamedTuple):
+    sample: BinnedSample
+    teacher: TeacherScores
+    directions: dict[str, int]
+    unasked: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Search:
+    """Grows trees within any limits. The bins and the teacher, which heed none, are made once.
+
+    `seek_rule` is false if `follows_clean_rule` has said no. The best number of a `favored` column
+    is to do no worse than any of its levels.
+    """
+
+    columns: Mapping[str, Column]
+    good: Flags
+    keys: Keys
+    declared: Mapping[str, int]
+    progress: Callable[[str], None]
+    weights: Weights = None
+    lines: Sequence[Line] = ()
+    reconcile: Reconcile = dict
+    seek_rule: bool = True
+    favored: Collection[str] = ()
+
+    def grow(self, limits: Limits, shortcut: Shortcut) -> Grown:
+        """The tree is not yet pooled."""
+        scaled = self._scaled(limits)
+        if self.seek_rule and may_be_clean(self._greedy):
+            self._announce("Looking for a clean rule.")
+            if (rule := clean_rule(self._fine, scaled)) is not None:
+                return self._afresh(limits, shortcut) or self._from_clean_rule(rule, limits)
+        sample, teacher, directions, unasked = self._lesson
+        if rule_suffices(find_rule(sample, scaled, sweeps=0), sample, teacher.boosted):
+            if grown := self._afresh(limits, shortcut):
+                return grown
+            nodes, teacher_rows = find_rule(sample, scaled), 0
+        else:
+            self._announce(f"Searching for the best tree of up to {limits.leaves} leaves.")
+            barred = [name in shortcut.barred for name in self._studied.columns]
+            effort = ROUGH if shortcut.rough else Effort.for_rows(len(sample.good))
+            scaled = self._scaled(limits, effort.rows)
+            nodes = distil(teacher, sample, scaled, self.lines, effort, barred)
+            teacher_rows = TEACHER_ROWS
+        tree = self._stored(nodes, teacher_rows, sample, limits, shared=True)
+        return Grown(tree, directions, unasked)
+
+    def follows_clean_rule(self, limits: Limits) -> bool:
+        """Whether a plain rule explains most of the outcomes, and the teacher adds nothing."""
+        if not may_be_clean(self._greedy):
+            return False
+        columns, asked = self.columns, {one.feature for one in self._greedy.questions()}
+        if len(columns) > MOST_COLUMNS:
+            columns = {name: column for name, column in columns.items() if name in asked}
+        fine = self._finely_binned(_Studied(*sampled(columns, self.good, self.keys, self.weights)))
+        return clean_rule(fine, self._scaled(limits)) is not None
+
+    def cart(self, limits: Limits, shortcut: Shortcut) -> Node:
+        """The exact greedy tree, which is also where the search starts."""
+        columns = shortcut.allowed(self.columns)
+        return grow_cart(columns, self.good, self.declared, limits, self.progress, self.weights)
+
+    def _afresh(self, limits: Limits, shortcut: Shortcut) -> Grown | None:
+        """A rule has no teacher to share, so barring a column means starting again without it."""
+        allowed = shortcut.allowed(self.columns)
+        if len(allowed) == len(self.columns):
+            return None
+        return dataclasses.replace(self, columns=allowed).grow(limits, shortcut)
+
+    def _from_clean_rule(self, rule: FlatTree, limits: Limits) -> Grown:
+        tree = self._stored(rule, 0, self._fine, limits, shared=False)
+        tree = without_twins(tree, self.columns, self.good, self.weights, limits.rows)
+        kept = kept_by_rule(rule, self._fine, list(self._studied.columns), self._trends)
+        return Grown(tree, kept | dict(self.declared))
+
+    def _stored(
+        self,
+        nodes: FlatTree,
+        teacher_rows: int,
+        sample: BinnedSample,
+        limits: Limits,
+        *,
+        shared: bool,
+    ) -> Node:
+        columns = {name: self.columns[name] for name in self._studied.columns}
+        builder = QuestionBuilder(columns, self.weights, shared=shared)
+        return _on_real_rows(
+            nodes, teacher_rows, sample, builder, self.good, self.weights, limits.rows
+        )
+
+    def _scaled(self, limits: Limits, size: int = MOST_ROWS) -> Limits:
+        """The limits for a sample, with a margin so that the whole table will meet them."""
+        if len(self.good) <= size:
+            return limits
+        rows = limits.rows * (size / len(self.good))
+        return limits._replace(rows=max(ceil(rows + 3 * sqrt(rows)), min(limits.rows, FEW_ROWS)))
+
+    def _announce(self, step: str) -> None:
+        if len(self.good) >= LONG_JOB:
+            self.progress(step)
+
+    @cached_property
+    def _greedy(self) -> Node:
+        return self.cart(GREEDY, Shortcut())
+
+    @cached_property
+    def _studied(self) -> _Studied:
+        studied = _Studied(*sampled(self.columns, self.good, self.keys, self.weights))
+        if len(self.columns) <= MOST_COLUMNS:
+            return studied
+        self._announce(f"Choosing among {len(self.columns):,} columns.")
+        names = _shortlist(list(self.columns), self._finely_binned(studied), self._greedy)
+        return studied._replace(columns={name: studied.columns[name] for name in names})
+
+    @cached_property
+    def _fine(self) -> BinnedSample:
+        return self._finely_binned(self._studied)
+
+    def _finely_binned(self, studied: _Studied) -> BinnedSample:
+        columns, good, weights = studied
+        return bin_sample(columns, good, fine_edges(columns, self._greedy), self.declared, weights)
+
+    @cached_property
+    def _trends(self) -> dict[str, int]:
+        columns, good, weights = self._studied
+        return {
+            name: trend_of(column.numbers, good, weights)
+            for name, column in columns.items()
+            if column.numbers is not None and name not in self.declared
+        }
+
+    @cached_property
+    def _lesson(self) -> _Lesson:
+        (columns, good, weights), trends = self._studied, self._trends
+        directions = {**self.reconcile(trends), **self.declared}
+        unasked = [name for name, one in trends.items() if not one or one != directions.get(name)]
+        sharp = boundaries(self._greedy, self.columns, self.good, self.weights)
+        edges = {
+            name: round_cuts(column, good, sharp[name], trends.get(name, 0), weights)
+            for name, column in columns.items()
+            if column.numbers is not None and name not in unasked
+        }
+        favored = directions.keys() & self.favored
+        stronger = {name: OVER_LEVELS * directions[name] for name in favored}
+        sample = bin_sample(columns, good, edges, directions | stronger, weights)
+        self._announce("Fitting the teacher.")
+        return _Lesson(sample, fit_teacher(sample), directions, tuple(unasked))
 
 
 def _shortlist(names: list[str], sample: BinnedSample, greedy: Node) -> list[str]:
@@ -163,14 +251,6 @@ def _shortlist(names: list[str], sample: BinnedSample, greedy: Node) -> list[str
     best = set(np.argsort(-gains, kind="stable")[:SHORTLIST].tolist())
     asked = {question.feature for question in greedy.questions()}
     return [name for at, name in enumerate(names) if at in best or name in asked]
-
-
-def _scaled(limits: Limits, share: float) -> Limits:
-    """The limits for a sample, with a margin so that the whole table will meet them."""
-    if share == 1:
-        return limits
-    rows = limits.rows * share
-    return limits._replace(rows=max(ceil(rows + 3 * sqrt(rows)), min(limits.rows, FEW_ROWS)))
 
 
 def _on_real_rows(

@@ -1,6 +1,7 @@
 """The small tree that does best were the teacher right, above all at the policy's lines."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -26,6 +27,22 @@ BLUR = 0.05
 """A line is spread over this share of the rows on each side, as its place is an estimate."""
 
 
+class Effort(NamedTuple):
+    """How often the lookahead goes over the tree, the columns tried at a node, and on what rows."""
+
+    sweeps: int
+    width: int
+    rows: int = MOST_ROWS
+
+    @classmethod
+    def for_rows(cls, real: int) -> "Effort":
+        """It grows with the table, so that a small one trains at once."""
+        return cls(2, 2 * CANDIDATES) if real > 10_000 else cls(1, CANDIDATES)
+
+
+ROUGH = Effort(1, 3, MOST_ROWS // 4)
+
+
 class Line(NamedTuple):
     """Where the policy's answer changes, in one of the ways that a cutoff may be stated."""
 
@@ -43,11 +60,17 @@ class Line(NamedTuple):
 
 
 def distil(
-    teacher: TeacherScores, sample: BinnedSample, limits: Limits, lines: Sequence[Line]
+    teacher: TeacherScores,
+    sample: BinnedSample,
+    limits: Limits,
+    lines: Sequence[Line],
+    effort: Effort,
+    barred: Sequence[bool],
 ) -> FlatTree:
+    """It asks nothing of the columns that are flagged as `barred`."""
     real = len(sample.good)
     predicted, weights = teacher.predicted[:real], teacher.weights
-    rate, rows = sample.good.mean(), min(len(teacher.predicted), MOST_ROWS)
+    rate, rows = sample.good.mean(), min(len(teacher.predicted), effort.rows)
     penalty = LEAST_GAIN * max(rate, 1 - rate) * rows / real
     if weights is not None:  # The aim is set by the applicants for whom the rows stand.
         evenly = np.linspace(0, 1, real)
@@ -57,18 +80,25 @@ def distil(
 
     def search(binned: Binned, layout: Layout, leaves: int) -> Lookahead:
         within = limits._replace(leaves=leaves)
-        return Lookahead(binned, layout, teacher.predicted, real, curve, within, weights)
+        heavy = None if weights is None else weights[:rows]
+        return Lookahead(binned, layout, teacher.predicted[:rows], real, curve, within, heavy)
 
-    binned, layout = teacher.binned[:MOST_ROWS], sample.layout
+    allowed = _MergedBins(sample.layout, _outside(sample.layout, barred))
+    binned, layout = allowed.of(teacher.binned[:rows]), allowed.layout
     survey = search(binned, layout, SURVEY * limits.leaves).greedy(penalty)
     most = max(MOST_CUTS, limits.leaves // MOST_CUTS)
     merged = _MergedBins(layout, _most_useful(survey, layout, curve, most))
-    # The effort grows with the table, so that a small one trains at once.
-    effort = 1 + (real > 10_000)
-    nodes = search(merged.of(binned), merged.layout, limits.leaves).best(
-        penalty, effort, CANDIDATES * effort
-    )
-    return merged.undone(nodes)
+    lookahead = search(merged.of(binned), merged.layout, limits.leaves)
+    nodes = lookahead.best(penalty, effort.sweeps, effort.width)
+    return allowed.undone(merged.undone(nodes))
+
+
+def _outside(layout: Layout, barred: Sequence[bool]) -> Flags:
+    """Flag every bin, but for those after the first of a barred column."""
+    kept = np.ones(layout[-1, END], np.bool_)
+    for start, _, end, _ in compress(layout.tolist(), barred):
+        kept[start + 1 : end] = False
+    return kept
 
 
 def _most_useful(survey: FlatTree, layout: Layout, curve: Floats, most: int) -> Flags:

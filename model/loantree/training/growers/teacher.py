@@ -1,7 +1,7 @@
 """Boosted trees and an additive model, whose scores the search imitates. Neither is kept."""
 
 from functools import partial
-from math import isqrt, log
+from math import exp, isqrt, log
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +18,8 @@ from loantree.training.growers.flat_tree import (
     grow_flat,
     subtree_end,
 )
-from loantree.training.growers.histogram import HALF, UNIT, WEIGHT, all_rows, histogram, pack
-from loantree.training.growers.kernels import kernel
+from loantree.training.growers.histogram import HALF, UNIT, WEIGHT, Rows, Sums, all_rows, histogram
+from loantree.training.growers.kernels import kernel, view
 from loantree.training.growers.parallel import parallel_map
 from loantree.training.growers.splitting import MOST_DEPTH, Criterion
 from loantree.values.column import Flags, Floats
@@ -158,14 +158,12 @@ def _member(
     best, lowest, best_round = scores.copy(), _loss(scores, good, evidence, fold), 0
     gains = np.zeros(len(layout))
     for round_ in range(ROUNDS):
-        rows = training[random.random(len(training)) < 0.5]
-        predicted, units = _sigmoid(scores[rows]), evidence[rows] * UNIT
-        curvature = (predicted * (1 - predicted) * units).astype(np.int64) + 1
-        packed[rows] = pack(np.rint((good[rows] - predicted) * units), curvature)
+        draws = random.random(len(training))
+        rows, curvature = _gradients(training, draws, scores, good, evidence, packed)
         sums = histogram(binned, layout, packed, rows)
         # Weighting columns at random spreads the credit among those that say the same thing.
         gain_scale = discount * random.random(len(layout)) ** 2
-        criterion = Criterion(min(UNIT, int(curvature.sum()) // (4 * leaves) + 1))
+        criterion = Criterion(min(UNIT, curvature // (4 * leaves) + 1))
         nodes, _ = grow_flat(
             binned, layout, packed, rows, sums, criterion, leaves, MOST_DEPTH, 0.0, gain_scale
         )
@@ -177,6 +175,23 @@ def _member(
         elif round_ - best_round >= PATIENCE:
             break
     return best, scores, gains
+
+
+@kernel
+def _gradients(
+    training: Rows, draws: Floats, scores: Floats, good: Flags, evidence: Floats, packed: Sums
+) -> tuple[Rows, int]:
+    """Pack the slope and curvature of about half the rows. Returns those, and their curvature."""
+    rows, count, total = view(np.empty(len(training), np.uint32)), 0, 0
+    for at in range(len(training)):
+        rows[count] = training[at]
+        count += draws[at] < 0.5
+    for row in rows[:count]:
+        predicted, units = 1 / (1 + exp(-scores[row])), evidence[row] * UNIT
+        curvature = int(predicted * (1 - predicted) * units) + 1
+        packed[row] = (round((good[row] - predicted) * units) << HALF) + curvature
+        total += curvature
+    return rows[:count], total
 
 
 @kernel

@@ -4,6 +4,7 @@ import numpy as np
 
 from loantree.policy.sections import Growth
 from loantree.training.growers import grow
+from loantree.training.growers.search import Search
 from loantree.values.column import NUMBER, Column
 
 
@@ -15,9 +16,8 @@ def grown(columns, good, directions=None, *, votes=False, progress=lambda _: Non
                 keys = (keys ^ part.astype(float).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
                 keys ^= keys >> np.uint64(29)
     columns = dict(sorted(columns.items()))
-    return grow(
-        columns, good, keys, Growth(**growth), directions or {}, votes=votes, progress=progress
-    )[:2]
+    search = Search(columns, good, keys, directions or {}, progress)
+    return grow(search, Growth(**growth), votes=votes)[:2]
 
 
 def numeric(*arrays):

@@ -4,6 +4,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
 import loantree
+from loantree.training.growers.plain_rule import _widest_margin
 from tests.loantree.training.growers.tables import grown, messy, numeric, probabilities, taken
 from tests.public import FILES
 
@@ -107,3 +108,23 @@ def test_a_rule_is_found_among_many_columns():
     tree, _ = grown(columns, good, {"x0": 1}, votes=True)
     assert len(tree.leaves()) == leaves
     assert (probabilities(tree, columns) == good).all()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_scores_beat_a_rule_by_more_than_the_widest_margin_and_some_reach_it(seed):
+    random = np.random.default_rng(seed)
+    leaves, evidence = random.integers(3, size=24), random.uniform(0.2, 2, 24)
+    good = random.random(24) < np.array([0.15, 0.8, 1])[leaves]
+
+    def within_leaf(values):
+        return (
+            values
+            - (np.bincount(leaves, values * evidence) / np.bincount(leaves, evidence))[leaves]
+        )
+
+    outcomes = within_leaf(good)
+    # Every agreement that any scores can have is a mix of these, and the best is found by algebra.
+    basis = np.array([outcomes * within_leaf(one) * evidence for one in np.eye(24)]).T
+    best = basis @ np.linalg.lstsq(basis, np.ones(24), rcond=1e-9)[0]
+    margin = best.sum() / max(np.linalg.norm(best), 1e-9)
+    assert _widest_margin(outcomes, leaves) == pytest.approx(margin, abs=1e-5)

@@ -6,6 +6,7 @@ from loantree.training.cutoffs import policy_lines
 from loantree.training.growers import grow
 from loantree.training.growers.additive import additive_odds
 from loantree.training.growers.binned_sample import bin_sample
+from loantree.training.growers.search import Search
 from loantree.training.growers.student import Line
 from tests.loantree.training.growers.tables import numeric, probabilities
 
@@ -40,7 +41,7 @@ def test_a_tree_that_knows_the_line_decides_better_there(declined):
 
     def profit(*lines):
         growth = Growth(max_leaves=12)
-        tree = grow(columns, good, keys, growth, {}, votes=False, progress=print, lines=lines).tree
+        tree = grow(Search(columns, good, keys, {}, print, lines=lines), growth, votes=False).tree
         return (truth - cutoff)[probabilities(tree, columns) >= cutoff].sum()
 
     assert profit(Line("probability", cutoff)) > profit()
