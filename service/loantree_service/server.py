@@ -11,6 +11,7 @@ import uvloop  # noqa: F401  (a new worker would be deaf to signals while it imp
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
+from loantree_service import uploads
 from loantree_service.app import create_app
 from loantree_service.gateway import Gateway
 from loantree_service.store.waiting import REQUEST
@@ -49,6 +50,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
         app = create_app(services, self._metrics)
         self._extensions = app.extensions
         app.extensions["telemetry"].keep_flushing()
+        uploads.keep_removing_expired(services.database)
         sys.setswitchinterval(0.001)  # a commit must not wait long for the GIL with the lock held
         gc.freeze()  # so that a full collection does not walk every module while requests wait
         return Gateway(app, self._settings.prefix)

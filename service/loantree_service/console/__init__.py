@@ -9,6 +9,7 @@ from loantree_service.console import (
     model_pages,
     sign_in,
     tree_pages,
+    upload_pages,
     workbench,
 )
 from loantree_service.console.pages import blueprint
@@ -24,5 +25,6 @@ __all__ = [
     "model_pages",
     "sign_in",
     "tree_pages",
+    "upload_pages",
     "workbench",
 ]

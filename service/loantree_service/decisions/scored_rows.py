@@ -51,6 +51,7 @@ class _Row(NamedTuple):
 class FileRecorder:
     """One run over a file. Its cases belong to `holder`, or with none to nobody's key.
 
+    It `claims` for that holder the rows that were recorded for nobody, or else records them anew.
     `new` counts the decisions that it has recorded so far, and `known` the rows that had one.
     `unreferenced` counts the rows that are known only by their place in this very file.
     """
@@ -60,6 +61,7 @@ class FileRecorder:
     model: Model
     by: str
     holder: str | None = None
+    claims: bool = True
     new: int = 0
     known: int = 0
     unreferenced: int = 0
@@ -161,7 +163,7 @@ class FileRecorder:
         return {
             digest: (decision_id, holder)
             for digest, decision_id, holder in connection.execute(query, {"digests": list(digests)})
-            if not self.holder or holder in (None, self.holder)
+            if not self.holder or holder == self.holder or (self.claims and holder is None)
         }
 
 

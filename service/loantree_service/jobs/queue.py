@@ -113,6 +113,11 @@ class Queue:
             row = connection.execute(query.limit(1)).first()
         return Job(*row) if row else None
 
+    def owners(self, kind: str) -> list[str]:
+        """Of the jobs of that kind, even an earlier release's."""
+        with self._database.reading() as connection:
+            return list(connection.scalars(select(jobs.c.owner).filter_by(kind=kind).distinct()))
+
     def cancel(self, job_id: str) -> None:
         """Its runner sees this, and ends its process."""
         with self._database.writing() as transaction:

@@ -119,6 +119,7 @@ class Submit(Change, frozen=True):
         if source.file:
             dataset, page = fitting.dataset(work, source), Report(source).run(work)
             provenance["hashed"], hashes = TrainingRows.of(dataset)
+            provenance["file"] = source.file
         work.progress("Comparing it with the live version.")
         holds = assess(registry, work.services.records, model, dataset).holds
         # The report belongs to the version, so that it outlasts the draft.

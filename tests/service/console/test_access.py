@@ -39,6 +39,8 @@ POSTS = {
     "/console/decisions/1/booking": {"submitter", "admin"},
     "/console/decisions/1/outcome": {"submitter", "admin"},
     "/console/mail": set(ROLES),
+    "/console/files": {"submitter", "admin"},
+    "/console/files/1": {"submitter", "admin"},
     "/console/models/1": {"admin"},
     "/console/models/second-person": {"admin"},
 }
