@@ -150,10 +150,8 @@ class Uploads:
 
     def add(self, name: str, content: IO[bytes], version: str) -> Upload:
         """The same file for the same version, as after a double click, is the same upload."""
-        digest, earlier = (
-            file_digest(cast(BufferedIOBase, content), "sha256").hexdigest(),
-            self.all(),
-        )
+        digest = file_digest(cast(BufferedIOBase, content), "sha256").hexdigest()
+        earlier = self.all()
         for one in earlier:
             if (task := one.task) and (task.sha256, task.version) == (digest, version):
                 return one

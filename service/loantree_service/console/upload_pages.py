@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from flask import abort, g, request
 from werkzeug import Response
-from wtforms import FileField
+from wtforms import FileField, SelectChoice
 
 from loantree import Data, FieldsError
 from loantree_service import uploads
@@ -29,8 +29,8 @@ class UploadForm(forms.Form):
 
 class ReadingForm(forms.Form):
     sheet = forms.ChoiceField(choices=[])
-    encoding = forms.ChoiceField(choices=list(ENCODINGS.items()))
-    decimal = forms.ChoiceField(choices=list(MARKS.items()))
+    encoding = forms.ChoiceField(choices=[SelectChoice(*one) for one in ENCODINGS.items()])
+    decimal = forms.ChoiceField(choices=[SelectChoice(*one) for one in MARKS.items()])
 
 
 def own() -> Uploads:
@@ -42,7 +42,9 @@ def files() -> Response:
     lineup, form = services.registry.lineup(), UploadForm.restored("send_file")
     live = sorted(lineup.all(), key=lambda one: one.model.policy.sample)
     form.product.choices = [
-        (one.product, (one.product or "Default") + " (made-up sample)" * one.model.policy.sample)
+        SelectChoice(
+            one.product, (one.product or "Default") + " (sample)" * one.model.policy.sample
+        )
         for one in live
     ]
     listed, model = own().all(), lineup.least_made_up()
@@ -72,7 +74,7 @@ def file(id: str) -> Response:
     task, findings = upload.task, job.fault.findings if job.fault else []
     assert task
     form = ReadingForm(obj=task.data)
-    form.sheet.choices = upload.sheets or []
+    form.sheet.choices = [SelectChoice(one, one) for one in upload.sheets or ()]
     response = render(
         "file.html",
         upload=upload,

@@ -51,6 +51,7 @@ class Checked(msgspec.Struct, frozen=True):
     gaps: list[Todo] = []
     warnings: list[str] = []
     has_model: bool = False
+    learns_repayment: bool = False
 
 
 class Check(Task[Checked], frozen=True):
@@ -68,7 +69,8 @@ class Check(Task[Checked], frozen=True):
         except LoantreeError as error:
             return Checked([Todo(_step_for(error), str(error))])
         blocks = list(map(_todo, readiness.objections(model)))
-        return Checked(blocks, list(_gaps(model)), list(map(str, model.warnings())), True)
+        warnings, repaid = list(map(str, model.warnings())), bool(model.policy.outcome.repaid)
+        return Checked(blocks, list(_gaps(model)), warnings, True, repaid)
 
 
 class Report(Task[str], frozen=True):

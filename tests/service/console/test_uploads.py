@@ -56,7 +56,7 @@ def test_a_file_comes_back_scored_and_recorded_for_its_holder_alone(signed_in, c
     page = send(dealer, ROWS.encode(), '<u>"née".csv')
     assert send(dealer, ROWS.encode()).path == page.path  # a double click
     assert "1 row could not be scored" in page.text
-    assert "<i>lots</i>" in page.text
+    assert "Line 4: income" in page.text
     assert not {"u", "i"} & page.tags
     saved = page.client.get(page.links["Download the scored file"])
     rows = list(csv.DictReader(StringIO(saved.text)))

@@ -13,6 +13,7 @@ from loantree_service.console.model_pages import report_response
 from loantree_service.console.pages import redirect_to, services
 from loantree_service.console.workbench.steps import change, edit, render, result, step
 from loantree_service.workbench.drafts import Draft
+from loantree_service.workbench.figures import MeasureAside, compared_version
 from loantree_service.workbench.handover import Check, Report, Submit
 
 
@@ -25,10 +26,13 @@ class SubmissionForm(Form):
 def draft_handover(draft: Draft) -> Response:
     checked, sign_offs = result(Check(draft.source)), services.registry.sign_offs()
     last, report = sign_offs.of_draft(draft.id), runners.queue.find(draft.id, Report(draft.source))
+    final = None
+    if checked.has_model and draft.source.file:
+        final = result(MeasureAside(draft.source, compared_version(services.registry, draft)))
     return render(
         "handover.html",
         checked=checked,
-        final=None,
+        final=final,
         reported=report and report.state == "done",
         last=last,
         unchanged=last and last.revision_of(draft.id) == draft.last.number,
