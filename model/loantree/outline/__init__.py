@@ -7,9 +7,11 @@ from loantree.outline.parsing import parse_tree
 from loantree.outline.printing import footer, to_outline, without_footer
 from loantree.outline.shaping import Shaping, asking, leaf, path_to
 from loantree.outline.written import Written
+from loantree.tree.nodes import Question
 
 __all__ = [
     "Outline",
+    "Question",
     "Shaping",
     "Written",
     "asking",

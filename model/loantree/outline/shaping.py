@@ -18,7 +18,7 @@ from loantree.outline.reach import Reach, Region, everyone, sides_of, spared_lev
 from loantree.outline.written import Written
 from loantree.tree.nodes import Node, Question, Split
 from loantree.values.column import Level
-from loantree.values.inputs import Feature
+from loantree.values.inputs import Feature, plain
 
 
 def path_to(tree: Node, place: str) -> list[Node]:
@@ -113,6 +113,14 @@ class Shaping:
             return ConditionReader(self.features, {}).read(line).high
         except OutlineError as error:
             raise FieldsError({"limit": error.findings[0].fields["why"]}) from None
+
+    def limit_of(self, question: Question) -> tuple[str, bool]:
+        """Its cut as a person would type it, and whether that number itself goes left."""
+        if (cut := question.threshold) is None or question.limit is None:
+            return "", False
+        written = self.features[question.feature].written_limit(cut)
+        limit = question.limit if question.inclusive else written
+        return plain(limit), limit != cut
 
     def answers(self, place: str, question: Question) -> list[str]:
         """Who would take each branch of a question here, in words."""

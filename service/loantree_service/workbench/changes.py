@@ -31,4 +31,6 @@ class NewPolicy(Change, frozen=True):
     def changed(self, work: Work, source: Source) -> tuple[Source, str]:
         from loantree_service.workbench.fitting import under_policy
 
-        return under_policy(work, source, self.policy), self.what
+        changed = under_policy(work, source, self.policy)
+        refitted = ". The tree was refitted to suit" * (changed.outline != source.outline)
+        return changed, self.what + refitted

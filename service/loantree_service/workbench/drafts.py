@@ -1,6 +1,7 @@
 """Drafts, with each one's latest revisions. Every analyst and admin may work on any of them."""
 
 import secrets
+from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
 
@@ -103,6 +104,12 @@ class Drafts:
         query = query.where(draft_revisions.c.number > after).order_by(draft_revisions.c.number)
         with self._database.reading() as connection:
             return [msgspec.json.decode(one, type=Revision) for one in connection.scalars(query)]
+
+    def source_before(self, draft: Draft) -> Source | None:
+        """As it was before its last change, if that revision is still kept."""
+        with self._database.reading() as connection, suppress(ConflictError):
+            return _revision(connection, draft.id, draft.last.number - 1)[1]
+        return None
 
     def seen_by(self, edit: Edit) -> Draft:
         """Raises StaleError if it has changed since."""

@@ -4,7 +4,6 @@ An outline is compared with its origin: the model that was last grown, or the li
 hand leave the origin as it is, so they stay marked as edits, and growing gives a new one.
 """
 
-import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
@@ -32,6 +31,7 @@ from loantree.training import (
     train_and_measure,
 )
 from loantree_service.jobs.task import Work
+from loantree_service.workbench.data_edits import has_outcome
 from loantree_service.workbench.drafts import Source
 from loantree_service.workbench.refusals import RefusedTreeError, in_plain_terms
 
@@ -134,7 +134,7 @@ def plain_refusals(work: Work, source: Source) -> Iterator[None]:
 
 
 def needs_file(source: Source) -> bool:
-    return not source.file and "column" in tomllib.loads(source.policy).get("outcome", {})
+    return not source.file and has_outcome(source.policy)
 
 
 def model(work: Work, source: Source) -> Model:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from loantree.dataset.reading import Dataset
 from loantree.dataset.trends import trend_of
 from loantree.model import Model
-from loantree.outline.shaping import asking, leaf, turns_to
+from loantree.outline.shaping import asking, leaf, path_to, turns_to
 from loantree.policy.directions import declared_directions, reconciled
 from loantree.training.bands import BandEncoding
 from loantree.training.categories import CategoryEncoding, inferred_orders, stated_orders
@@ -89,7 +89,22 @@ class Surveyor:
             asked = filter(None, (self._best_about(name, rows) for name in sorted(names)))
             found = (self.measured(question, rows) for question in asked)
             self._found[key] = sorted((one for one in found if one.gain), key=lambda one: -one.gain)
-        return self._found[key]
+        split = path_to(tree, place)[-1].split
+        now = self.measured(split.question, self.rows_at(tree, place)) if split else None
+        return [self._turned_like(one, now) for one in self._found[key]]
+
+    def _turned_like(self, new: Candidate, old: Candidate | None) -> Candidate:
+        """New categories for a question's branches must leave the better branch the better."""
+        column = self._book.columns[name := new.question.feature]
+        if not old or old.question.feature != name or column.numbers is not None:
+            return new
+        if (
+            len({(one.sides[0].bad_rate or 0) < (one.sides[1].bad_rate or 0) for one in (old, new)})
+            == 1
+        ):
+            return new
+        others = tuple(level for level in column.levels if level not in new.question.left)
+        return Candidate(replace(new.question, left=others), new.sides[::-1], new.gain)
 
     def moved_under(self, question: Question, node: Node, rows: Integers) -> Node:
         """A new question over the branches of `node`, the better of them on its better side.
