@@ -45,6 +45,14 @@ def parse(text: bytes, decoder: msgspec.json.Decoder[Any] = REQUEST) -> Any:
         raise MalformedError("the body's JSON is nested too deeply") from error
 
 
+def parse_recorded(text: bytes) -> Any:
+    """As `REQUEST` reads it. Its hook doubles the time, and few records need it."""
+    try:
+        return msgspec.json.decode(text)
+    except msgspec.ValidationError:
+        return REQUEST.decode(text)
+
+
 def load(schema: Schema, values: Any) -> tuple[dict[str, Any], dict[str, str]]:
     """The fields of `values` that `schema` accepts, and the faults of the others by dotted name."""
     try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date, datetime, timedelta
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import msgspec
@@ -12,7 +13,7 @@ from loantree_service.cases import people
 from loantree_service.cases.holders import holder_of
 from loantree_service.cases.state import State, Status, status_of
 from loantree_service.errors import KeyReusedError, StaleError
-from loantree_service.parsing import REQUEST
+from loantree_service.parsing import parse_recorded
 from loantree_service.store import clock
 from loantree_service.store.chain import Event
 from loantree_service.text import unnumbered
@@ -130,7 +131,7 @@ def keyed(body: object, token: str | None, asked: object = None) -> object:
     return msgspec.to_builtins(body) | {"idempotency_key": token, **request}
 
 
-class Case(Struct, frozen=True):
+class Case(Struct, frozen=True, dict=True):
     """`request` and `answer` are the JSON as given, and `verdict` is the model's own.
 
     `started_at` is when the days to give notice began: `completed_at`, else `decided_at`.
@@ -155,9 +156,10 @@ class Case(Struct, frozen=True):
     @property
     def application(self) -> dict[str, Any]:
         """The request, with what was `kept` from the decision that it superseded."""
-        application: dict[str, Any] = REQUEST.decode(self.request)
-        kept: dict[str, Any] = application.pop("kept", {})
-        return application | kept
+        application: dict[str, Any] = parse_recorded(self.request)
+        if "kept" in application:
+            application |= application.pop("kept")
+        return application
 
     @property
     def decision(self) -> Decision:
@@ -173,9 +175,12 @@ class Case(Struct, frozen=True):
             raise StaleError("the decision's history changed meanwhile; read it and retry")
 
     def latest(self, *kinds: str) -> Event | None:
-        return next((event for event in reversed(self.history) if event.kind in kinds), None)
+        for event in self.history[::-1]:
+            if event.kind in kinds:
+                return event
+        return None
 
-    @property
+    @cached_property
     def review(self) -> Review | None:
         event = self.latest("review")
         return event.read(Review) if event else None
@@ -340,7 +345,7 @@ class Case(Struct, frozen=True):
                 day = next((one.dated for one in letters if one.kind == "score_disclosure"), None)
         return day
 
-    @property
+    @cached_property
     def status(self) -> Status:
         return status_of(self)
 
@@ -408,7 +413,7 @@ class Case(Struct, frozen=True):
         offer = self.offer
         return dated + timedelta(offer.days) if offer else None
 
-    @property
+    @cached_property
     def _last_letter(self) -> _Letter | None:
         for event in reversed(self.history):
             if event.kind == "review":
@@ -417,6 +422,6 @@ class Case(Struct, frozen=True):
                 return letters[-1]
         return None
 
-    @property
+    @cached_property
     def _promises(self) -> _Promises:
         return msgspec.json.decode(self.answer, type=_Promises)

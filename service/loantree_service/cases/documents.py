@@ -92,17 +92,18 @@ def details_of(event: Event) -> dict[str, Any]:
     return body
 
 
+def whole_events(case: Case) -> list[HistoryEvent]:
+    """With the documents of any letters."""
+    whole: Any = msgspec.Raw
+    return [HistoryEvent(one.kind, one.at, one.by, whole(one.body)) for one in case.history]
+
+
 def history(case: Case, *, with_letters: bool = False) -> History:
     """The documents of its notices are large, so are left out unless asked for."""
-    events = [
-        HistoryEvent(
-            event.kind,
-            event.at,
-            event.by,
-            event.read(dict) if with_letters else details_of(event),
-        )
-        for event in case.history
-    ]
+    if with_letters:
+        events = whole_events(case)
+    else:
+        events = [HistoryEvent(one.kind, one.at, one.by, details_of(one)) for one in case.history]
     # Raw keeps each value as it was written.
     given: list[Any] = [msgspec.Raw(case.request), msgspec.Raw(case.answer)]
     request, answer = given

@@ -14,7 +14,7 @@ from sqlalchemy import Column, Connection, MetaData, Table, delete, select
 
 from loantree_service.cases.case import Booking, Case, Repayment
 from loantree_service.errors import ConflictError
-from loantree_service.store.database import Transaction, among
+from loantree_service.store.database import Transaction, among, from_to
 from loantree_service.store.tables import loan_tallies, loans
 
 NONE = -1  # in a tally's key, for no leaf or no month
@@ -112,8 +112,9 @@ def find_loans(
 
 
 def mislisted(connection: Connection, cases: Sequence[Case]) -> Iterator[str]:
-    """Those of these decisions whose row is not what their records give."""
-    found = find_loans(connection, "decision_id", [case.id for case in cases])
+    """Those whose row is not what their records give. The cases are a run, in order."""
+    ids = from_to(loans.c.decision_id, cases[0].id, cases[-1].id)
+    found = map(Loan._make, connection.execute(select(loans).where(ids)).all())
     listed = {loan.decision_id: loan for loan in found}
     for case in cases:
         if case.id in listed or case.latest("booking", "outcome"):

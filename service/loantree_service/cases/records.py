@@ -13,9 +13,9 @@ from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import msgspec
 from sqlalchemy import (
-    ColumnElement,
     Connection,
     Row,
+    Select,
     bindparam,
     delete,
     func,
@@ -35,7 +35,7 @@ from loantree_service.errors import NotFoundError
 from loantree_service.parsing import REQUEST
 from loantree_service.store import clock
 from loantree_service.store.chain import Commit, Event, committing
-from loantree_service.store.database import Database, stream
+from loantree_service.store.database import Database, from_to, stream
 from loantree_service.store.tables import (
     decisions,
     events,
@@ -52,11 +52,8 @@ _ROWS = select(decisions, holders.c.holder).outerjoin_from(
     decisions, holders, holders.c.decision_id == decisions.c.id
 )
 _DECISIONS = _ROWS.where(decisions.c.id.in_(bindparam("ids")))
-_EVENTS = (
-    select(events)
-    .where(events.c.decision_id.in_(bindparam("ids")))
-    .order_by(events.c.decision_id, events.c.seq)
-)
+_EVENTS = select(events).order_by(events.c.decision_id, events.c.seq)
+_EVENTS_OF = _EVENTS.where(events.c.decision_id.in_(bindparam("ids")))
 
 Body = TypeVar("Body")
 # Gets a case as it stands inside the commit, and the body that was asked for. It gives the body to
@@ -148,15 +145,16 @@ class Records:
 
     def scan(self, search: Search = EVERYTHING, having: str | None = None) -> Iterator[Case]:
         """Every match, oldest first; with `having`, only those with an event of that kind."""
-        with_event = select(events.c.decision_id).filter_by(kind=having)
-        return self._scan(search, decisions.c.id.in_(with_event) if having else true())
-
-    def _scan(self, search: Search, among: ColumnElement[bool]) -> Iterator[Case]:
+        among = select(events.c.decision_id).filter_by(kind=having)
+        period = search._replace(since=None, until=None) == EVERYTHING
         with self._database.reading() as connection:
-            within = self.reach.condition(connection), *without_kind_index(connection, search)
-            with stream(connection, _ROWS.where(among, *within).order_by(decisions.c.id)) as result:
-                for rows in result.partitions():
-                    yield from _with_histories(connection, rows)
+            query = _ROWS.where(
+                decisions.c.id.in_(among) if having else true(),
+                self.reach.condition(connection),
+                *without_kind_index(connection, search),
+            )
+            for cases in _in_parts(connection, query, period and self.reach.every and not having):
+                yield from cases
 
     def recent_applicants(
         self, limit: int, product: str | None = None
@@ -232,10 +230,8 @@ class Records:
 
     def checked(self) -> Iterator[tuple[Case, bool]]:
         """Every case, and whether its listed state, or loan, is not what its record gives."""
-        in_order = _ROWS.order_by(decisions.c.seq)
-        with self._database.reading() as connection, stream(connection, in_order) as result:
-            for rows in result.partitions():
-                cases = _with_histories(connection, rows)
+        with self._database.reading() as connection:
+            for cases in _in_parts(connection, _ROWS, unbroken=True):
                 wrong = {*state_index.misfiled(connection, cases), *mislisted(connection, cases)}
                 yield from ((case, case.id in wrong) for case in cases)
 
@@ -257,12 +253,33 @@ class Records:
         return found[0]
 
 
-def _with_histories(connection: Connection, rows: Sequence[Row[*tuple[Any, ...]]]) -> list[Case]:
+def _in_parts(
+    connection: Connection, query: Select[*tuple[Any, ...]], unbroken: bool
+) -> Iterator[list[Case]]:
+    """Oldest first. An `unbroken` query finds every decision from its first to its last."""
+    with stream(connection, query.order_by(decisions.c.id)) as result:
+        for rows in result.partitions():
+            yield _with_histories(connection, rows, unbroken)
+
+
+def _with_histories(
+    connection: Connection, rows: Sequence[Row[*tuple[Any, ...]]], unbroken: bool = False
+) -> list[Case]:
     """The case for each row of `decisions`, which has its holder from `holders` added."""
+    if unbroken:  # one run of the index is much quicker than a look for each
+        ids = from_to(events.c.decision_id, rows[0][1], rows[-1][1])
+        found = connection.execute(_EVENTS.where(ids))
+    else:
+        found = connection.execute(_EVENTS_OF, {"ids": [row[1] for row in rows]})
     histories = defaultdict(list)
-    for event in map(Event.from_row, connection.execute(_EVENTS, {"ids": [r[1] for r in rows]})):
+    for event in map(Event.from_row, found.all()):
         histories[event.decision_id].append(event)
-    return [_with_days(connection, case_of(row, histories[row[1]])) for row in rows]
+    return [
+        _with_days(connection, case_of(row, history))
+        if (history := histories.get(row[1]))
+        else case_of(row, [])
+        for row in rows
+    ]
 
 
 def _with_days(connection: Connection, case: Case) -> Case:

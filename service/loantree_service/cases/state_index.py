@@ -16,6 +16,7 @@ from sqlalchemy import ColumnElement, Connection, delete, or_, select, update
 from loantree_service.cases.case import Case
 from loantree_service.cases.state import State, Status
 from loantree_service.store import clock
+from loantree_service.store.database import from_to
 from loantree_service.store.tables import models, states
 
 # Each state that can lapse, and what it may become.
@@ -71,16 +72,18 @@ def runs(state: State) -> list[ColumnElement[bool]]:
 
 
 def misfiled(connection: Connection, cases: Sequence[Case]) -> Iterator[str]:
-    """Those of these decisions whose rows are not what their records give."""
-    ids = [case.id for case in cases]
+    """Those whose rows are not what their records give. The cases are a run, in order."""
+    ids = from_to(states.c.decision_id, cases[0].id, cases[-1].id)
     listed = defaultdict(list)
-    for row in connection.execute(select(states).where(*_of(ids))):
-        listed[row.decision_id].append(tuple(row))
+    for row in connection.execute(select(states).where(states.c.state.in_(LISTED), ids)).all():
+        listed[row[1]].append(tuple(row))
     for case in cases:
-        with suppress(msgspec.DecodeError, LookupError):  # the chain names a damaged record
+        try:
             due = row_of(case.id, case.status, case.version, case.verdict, case.holder)
-            if listed[case.id] != [due]:
-                yield case.id
+        except (msgspec.DecodeError, LookupError):  # the chain names a damaged record
+            continue
+        if listed[case.id] != [due]:
+            yield case.id
 
 
 def days_to_complete(connection: Connection, version: str) -> int:

@@ -229,6 +229,11 @@ def stream(connection: Connection, query: Select[*tuple[Any, ...]]) -> Result[*t
     return connection.execute(query, execution_options={"yield_per": 500}).yield_per(500)
 
 
+def from_to(column: ColumnElement[str], first: str, last: str) -> ColumnElement[bool]:
+    """PostgreSQL's BETWEEN does not take a value with a collation."""
+    return (column >= first) & (column <= last)
+
+
 def among(
     connection: Connection,
     query: Select[*tuple[Any, ...]],

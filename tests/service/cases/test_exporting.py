@@ -1,13 +1,22 @@
 import csv
 import gzip
+import io
+import itertools
 import json
+from datetime import timedelta
 
+import msgspec
 import pandas as pd
 import pytest
 from python_calamine import CalamineWorkbook
 
 from loantree_service.cases import exporting
+from loantree_service.cases.case import Hold
+from loantree_service.cases.documents import history
+from loantree_service.cases.outcomes import report
+from loantree_service.store import clock
 from tests.service.lending import APPROVED, DECLINED, INCOMPLETE, decide
+from tests.service.letters.priced import FAIR, OVER_LIMIT, POOR, PRIME, priced_model
 
 REFERENCES = ["=1+1", "1042", "007", "2027-01-05"]
 
@@ -67,3 +76,37 @@ def test_any_other_name_gets_json_lines(cli, ids, tmp_path):
     cli("records", "export", "--out", out := tmp_path / "a.txt")
     assert [json.loads(line)["id"] for line in out.read_text().splitlines()] == ids
     assert ".xlsx" in cli("records", "export", "--out", tmp_path / "a.xls", status=1).stderr
+
+
+def test_cases_that_stand_alike_are_written_as_each_would_be_alone(empty_services, monkeypatch):
+    services, start = empty_services, clock.now()
+    services.registry.adopt(priced_model(pricing={"approval_days": 30}), "ann")
+    applicants = [PRIME, FAIR, POOR, OVER_LIMIT, FAIR | {"alerts": 1}, FAIR | {"income": None}]
+    for days_ago, (number, applicant) in itertools.product((45, 1, 0), enumerate(applicants)):
+        monkeypatch.setattr(clock, "now", lambda days=days_ago: start - timedelta(days))
+        late = {"completed_at": "2024-01-01"}
+        for by, more in (("ann", {}), ("bob", {"reference": f"r{number}"}), ("cy", late)):
+            sent = {"applicant": applicant | {"term": 24 + len(more)}, **more}
+            last = services.decider.decide(json.dumps(sent, indent=1).encode(), by)[0]
+        if number == days_ago:
+            services.records.append(last.id, "hold", Hold(True), "ann")
+        if last.outcome == "approved":
+            report(services.records, last.id, repaid=bool(days_ago), by="ann")
+    cases = list(services.records.scan())
+
+    exporting.write_lines(cases, out := io.BytesIO())
+    alone = [json.loads(msgspec.json.encode(history(case, with_letters=True))) for case in cases]
+    assert list(map(json.loads, out.getvalue().splitlines())) == alone
+    assert {(one["state"], one["overdue"]) for one in alone} >= {
+        ("not_taken", False),
+        ("approved", False),
+        ("booked", False),
+        ("awaiting_notice", True),
+        ("awaiting_notice", False),
+    }
+    exporting.write_rows(cases, out := io.BytesIO(), "a.parquet")
+    facts = ["state", "open", "held", "by"]
+    table = pd.read_parquet(io.BytesIO(out.getvalue()), columns=facts)
+    assert table.to_dict("records") == [{name: one[name] for name in facts} for one in alone]
+    repaid = pd.read_parquet(io.BytesIO(out.getvalue())).repaid
+    assert repaid.dropna().tolist() == [case.repaid for case in cases if case.is_loan]
