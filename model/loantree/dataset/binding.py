@@ -85,6 +85,8 @@ def _no_column(policy: Policy, name: str, where: str, names: Sequence[str]) -> P
     hint = hint or f"; it has {', '.join(names[:30])}."
     if name in rule_inputs(policy):
         hint += f" If only applicants give it, state its type under [inputs.{toml_key(name)}]"
+    elif where == "inputs" and policy.spec(name).type:
+        hint += " If only applicants give it, add a rule that uses it"
     return PolicyError(f"{where}: the file has no column {name!r}{hint.removesuffix('.')}")
 
 

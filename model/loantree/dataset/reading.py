@@ -171,8 +171,8 @@ def read_dataset(
 ) -> Dataset:
     """Raises DataError for a table that cannot be trained on, PolicyError for a policy's fault.
 
-    `remembered` saves typing a table again under a policy with the same outcome, decimal mark,
-    date and knock-outs. `start` is a model whose inputs are to be read as it read them.
+    `remembered` saves typing a table again under a policy with the same outcome, decimal mark
+    and date. `start` is a model whose inputs are to be read as it read them.
     """
     table = Table(table) if isinstance(table, pd.DataFrame) else table
     names = tidy_names(table.frame.columns)
@@ -328,8 +328,9 @@ def _screen_all(
     for place, name in enumerate(map(str, frame)):
         if name in (policy.outcome.column, policy.data.weight, *lacking) or name in dummies:
             continue
-        said = policy.spec(name), name in policy.data.drop, name in rule_inputs(policy)
-        if (key := (name, repr([*said, policy.total_of.get(name)]))) not in remembered:
+        said = policy.spec(name), name in policy.data.drop, policy.total_of.get(name)
+        used = policy.is_operand(name), *policy.conditions_on(name)
+        if (key := (name, repr([*said, *used]))) not in remembered:
             cells = frame[name] if len(positions) == len(frame) else frame[name].iloc[positions]
             decimal = _point if policy.spec(name).dummies else partial(marks.of, place)
             try:

@@ -10,6 +10,8 @@ from loantree.evaluation.sample import EvaluationSet, Sample, column_named
 from loantree.phrases import counted
 from loantree.policy.sections import Margins
 from loantree.training.cutoffs import highest_cutoffs
+from loantree.values.column import Flags, Floats
+from loantree.values.weights import Weights
 
 
 class ProfitAt(Struct, frozen=True):
@@ -67,6 +69,17 @@ def asked_margins(
         return None, [f"No profit by cutoff: {error}."]
 
 
+def earnings(
+    amounts: Floats, good: Flags, weights: Floats | Weights, margins: Margins
+) -> tuple[int, Floats, Floats]:
+    """How many rows have an amount, and what each row lends and earns. Their weights average 1."""
+    given = np.isfinite(amounts) & (amounts >= 0)
+    shares = given * (1.0 if weights is None else weights)
+    rows = int(np.count_nonzero(given))
+    lent = np.where(given, amounts, 0) * shares * (rows / shares.sum() if rows else 0)
+    return rows, lent, lent * np.where(good, margins.gain, -margins.loss)
+
+
 def profit(
     sample: Sample, tested: EvaluationSet, cutoffs: list[AtCutoff], amount: str, margins: Margins
 ) -> tuple[Profit, list[str]]:
@@ -75,14 +88,9 @@ def profit(
     read = sample.scored.columns.get(amount)
     if read is None or (amounts := read.numbers) is None:
         amounts = numbers_in(table, table.frame, amount, sample.decimal)
-    amounts = amounts[tested.rows]
-    given = np.isfinite(amounts) & (amounts >= 0)
-    if not given.any():
+    rows, lent, earned = earnings(amounts[tested.rows], tested.good, tested.weights, margins)
+    if not rows:
         raise DataError(f"the column {amount!r} holds no amount of a loan")
-    weights = given * (1.0 if tested.weights is None else tested.weights)
-    rows = int(np.count_nonzero(given))
-    lent = np.where(given, amounts, 0) * weights * (rows / weights.sum())
-    earned = lent * np.where(tested.good, margins.gain, -margins.loss)
     highest = highest_cutoffs(model.content, sample.reader)
     sums = []
     for one in cutoffs:
@@ -95,6 +103,6 @@ def profit(
         for at, (one, both) in enumerate(zip(cutoffs, sums, strict=True))
     ]
     break_even = margins.loss / (margins.gain + margins.loss)
-    note = f"Profit leaves out {counted(len(given) - rows, 'row')} with no {amount}."
+    note = f"Profit leaves out {counted(len(lent) - rows, 'row')} with no {amount}."
     figures = Profit(amount, margins.gain, margins.loss, break_even, rows, found)
-    return figures, [] if given.all() else [note]
+    return figures, [] if rows == len(lent) else [note]

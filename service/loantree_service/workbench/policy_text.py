@@ -80,11 +80,11 @@ class _Document:
         return (text and text + "\n").replace("\n", self._newline)
 
     def set(self, path: Path, value: Any) -> None:
-        if _same(old := _at(self._data, path), value):
+        if _same(old := value_at(self._data, path), value):
             return
         for at, (line, own) in enumerate(zip(self._lines, self._paths, strict=True)):
             if line.value and _under(path, own) and (own != path or value is not None):
-                whole = _with(_at(self._data, own), path[len(own) :], value)
+                whole = _with(value_at(self._data, own), path[len(own) :], value)
                 self._splice(at, at + 1, line._replace(value=_rewritten(line.value, whole)))
                 break
         else:
@@ -93,7 +93,7 @@ class _Document:
                     self.set((*path, key), value.get(key))
             elif _are_tables(old) and _are_tables(value):
                 for place in [*range(len(old) - 1, len(value) - 1, -1), *range(len(value))]:
-                    self.set((*path, place), _at(value, (place,)))
+                    self.set((*path, place), value_at(value, (place,)))
             else:
                 self._remove(path)
                 if value is not None:
@@ -330,7 +330,8 @@ def _same(one: Any, other: Any) -> bool:
     return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
 
 
-def _at(data: Any, path: Path) -> Any:
+def value_at(data: Any, path: Path) -> Any:
+    """In parsed tables. None if there is none."""
     for key in path:
         try:
             data = data[key]
@@ -342,7 +343,7 @@ def _at(data: Any, path: Path) -> Any:
 def _with(data: Any, path: Path, value: Any) -> Any:
     if not path:
         return value
-    key, inner = path[0], _with(_at(data, path[:1]), path[1:], value)
+    key, inner = path[0], _with(value_at(data, path[:1]), path[1:], value)
     if isinstance(key, int):
         return [*(data or [])[:key], *([] if inner is None else [inner]), *(data or [])[key + 1 :]]
     return {name: one for name, one in {**(data or {}), key: inner}.items() if one is not None}

@@ -1,0 +1,99 @@
+"""The jobs of the policy step: its figures, and checking a change before it is saved."""
+
+import tomllib
+from typing import ClassVar
+
+import msgspec
+
+from loantree_service.jobs.task import Task, Work
+from loantree_service.workbench.changes import Change
+from loantree_service.workbench.drafts import Source
+
+REFUSAL = "policy"
+"""The field under which a job gives the library's refusal, for the form to find its place."""
+
+
+def has_outcome(source: Source) -> bool:
+    return "column" in tomllib.loads(source.policy).get("outcome", {})
+
+
+def learns(source: Source) -> bool:
+    """From a file, even if it has none yet. Any other draft decides by its rules alone."""
+    return bool(source.file) or has_outcome(source)
+
+
+class Touched(msgspec.Struct, frozen=True):
+    rows: int
+    share: float
+    bad_rate: float | None
+    estimate: bool
+
+
+class Choice(msgspec.Struct, frozen=True):
+    probability: float
+    approval_rate: float
+    bad_rate: float
+    profit: float | None
+    current: bool
+
+
+class Known(msgspec.Struct, frozen=True):
+    """Something that a rule may test. `holds` gives its range or its categories.
+
+    Only the policy tells of one that is `described`. It is `idle` until something uses it.
+    """
+
+    name: str
+    label: str
+    kind: str
+    holds: str
+    described: bool = False
+    idle: bool = False
+    barred: str = ""
+
+
+class Figures(msgspec.Struct):
+    """`words`, `touched` and `warnings` are by `table:name`. `problem` is why there is no model.
+
+    `usual_loan` is the amount that profit assumes, where the file has none.
+    """
+
+    inputs: list[Known] = []
+    rows: int = 0
+    words: dict[str, str] = {}
+    touched: dict[str, Touched] = {}
+    warnings: dict[str, str] = {}
+    problem: str = ""
+    cutoff: float | None = None
+    provisional: bool = False
+    choices: list[Choice] = []
+    usual_loan: int = 0
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {one.name: one.label for one in self.inputs}
+
+
+class PolicyFigures(Task[Figures], frozen=True):
+    source: Source
+
+    doing: ClassVar[str] = "Trying the policy"
+
+    def run(self, work: Work) -> Figures:
+        from loantree_service.workbench.policy_trial import figures
+
+        return figures(work, self.source)
+
+
+class EditPolicy(Change, frozen=True):
+    """Unlike `NewPolicy`, it checks a draft that has no tree, and saves one that is incomplete."""
+
+    policy: str
+    what: str
+
+    doing: ClassVar[str] = "Applying the policy"
+
+    def changed(self, work: Work, source: Source) -> tuple[Source, str]:
+        from loantree_service.workbench.policy_trial import checked
+
+        return checked(work, source, self.policy), self.what
