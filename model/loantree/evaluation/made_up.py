@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from loantree.model import Model
 from loantree.tree.grid import Axis
+from loantree.tree.walk import walk
 from loantree.values.column import Value
 
 MOST_CHANGES = 16
@@ -19,7 +20,8 @@ class Goal(NamedTuple):
 def applicant_meeting(model: Model, goals: Sequence[Goal], excluded: int) -> dict[str, Value]:
     """The model's example, changed an input at a time to meet `goals` and to avoid `excluded`.
 
-    Ratios make this a search, which may stop short: check what it gives.
+    With goals, it would rather be declined, if only for an amount over its tier's limit. Ratios
+    make this a search, which may stop short: check what it gives.
     """
     compiled, grid = model.compiled, model.compiled.grid
     inputs = model.example()
@@ -28,15 +30,20 @@ def applicant_meeting(model: Model, goals: Sequence[Goal], excluded: int) -> dic
     def located(values: dict[str, Value]) -> int:
         return grid.locate(grid.with_derived(values))
 
-    def misses(values: dict[str, Value]) -> tuple[int, int, int]:
+    def misses(values: dict[str, Value]) -> tuple[int, ...]:
         cells = located(values)
         unmet = sum(not cells & goal.cells for goal in goals)
-        return unmet, len(compiled.knockouts.fired(cells)), (cells & excluded).bit_count()
+        passes = bool(goals) and walk(compiled, cells).decision != "declined"
+        return unmet, len(compiled.knockouts.fired(cells)), (cells & excluded).bit_count(), passes
 
     for _ in range(MOST_CHANGES):
         cells = located(inputs)
         wrong = [goal.axis for goal in goals if not cells & goal.cells]
-        wrong += [axis for axis in grid.axes.values() if cells & excluded & axis.all]
+        wrong += [
+            axis
+            for axis in grid.axes.values()
+            if axis.all & (cells & excluded | compiled.sheet.limits)
+        ]
         wrong += [axis for rule in compiled.knockouts.fired(cells) for axis in rule.axes]
         names = sorted({name for axis in wrong for name in axis.feature.sources} & inputs.keys())
         options = [inputs | {name: one} for name in names for one in _values(grid.axes[name])]

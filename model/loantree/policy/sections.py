@@ -195,7 +195,10 @@ class Policy(Section, frozen=True, dict=True):
             specs |= {**parts, name: total.spec(list(parts.values()))}
         if self.repayment:
             unit = specs.get(self.data.amount or "", UNSTATED).unit
-            specs[PAYMENT] = InputSpec(label="Monthly payment", unit=unit, min=0)
+            reason = "Monthly payment is too high"  # a policy cannot word it, and letters need that
+            specs[PAYMENT] = InputSpec(
+                label="Monthly payment", unit=unit, min=0, reason_high=reason
+            )
         return specs
 
     @cached_property

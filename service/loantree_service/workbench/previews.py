@@ -84,6 +84,7 @@ class ReadPreview(Task[Preview], frozen=True):
         found = told(work, self.source, model)
         given = {
             "offer": bool(model.policy.counteroffer or model.policy.tiers),
+            "incomplete": len(found.rows_that_are("incomplete")) or _made_up(found, "incomplete"),
             "approved": discloses_score(model),
         }
         kinds = [kind for kind in KINDS if given.get(kind, True)]
@@ -94,7 +95,9 @@ class ReadPreview(Task[Preview], frozen=True):
         if rows is None:
             rows = found.offered if self.pick == "offer" else found.rows_that_are(self.pick)
         made_up, key = not len(rows), (model.version, self.pick)
-        people = work.remember("made up", key, lambda: self._make(found)) if made_up else []
+        people = (
+            work.remember("made up", key, lambda: _made_up(found, self.pick)) if made_up else []
+        )
         if not (count := len(rows) or len(people)):
             return Preview(kinds)
         at = (self.number - 1) % count
@@ -107,16 +110,17 @@ class ReadPreview(Task[Preview], frozen=True):
         assumed = [model.inputs[name].label for name in lacking]
         return Preview(kinds, letter, list(_path(model, decision)), at + 1, count, made_up, assumed)
 
-    def _make(self, found: "Told") -> list[dict[str, Value]]:
-        model, catalog = found.model, found.catalog
-        if self.pick in ("approved", "incomplete"):
-            usual = catalog.approved()
-            blanked = (usual | {name: None} for name in model.inputs)
-            options = [usual] if self.pick == "approved" else blanked
-            return [one for one in options if model.walk(one).decision == self.pick]
-        wanted = (one for one in catalog if self.pick in ("declined", "offer", id_of(model, one)))
-        people = filter(None, map(catalog.made_up, wanted))
-        return [one for one in people if self.pick != "offer" or model.explain(one).counteroffer]
+
+def _made_up(found: "Told", pick: str) -> list[dict[str, Value]]:
+    model, catalog = found.model, found.catalog
+    if pick in ("approved", "incomplete"):
+        usual = catalog.approved()
+        blanked = (usual | {name: None} for name in model.inputs)
+        options = [usual] if pick == "approved" else blanked
+        return [one for one in options if model.walk(one).decision == pick]
+    wanted = (one for one in catalog if pick in ("declined", "offer", id_of(model, one)))
+    people = filter(None, map(catalog.made_up, wanted))
+    return [one for one in people if pick != "offer" or model.explain(one).counteroffer]
 
 
 def _letter(action: ActionTaken, today: date) -> Letter:

@@ -25,7 +25,7 @@ class ReasonRow(Struct, frozen=True):
     """`text` is what a letter would say. Unless it is `stated`, that is the default wording.
 
     It is `needed` if letters are refused without a wording. `rows` is None with no file, or if the
-    file lacks an input of it.
+    file lacks an input of it. The wording of the payment `is_fixed`.
     """
 
     id: str
@@ -35,6 +35,7 @@ class ReasonRow(Struct, frozen=True):
     stated: bool
     needed: bool
     is_rule: bool
+    is_fixed: bool
     is_bare_code: bool
     is_perverse: bool
     of_score: bool
@@ -152,7 +153,7 @@ def input_rows(model: Model, cited: Container[str] = ()) -> list[InputRow]:
             likely_source(name),
         )
         for name, one in model.all_features.items()
-        if not (one.derived and one.derived.kind == "payment")
+        if name not in model.policy.never_asked
     ]
     return sorted(rows, key=lambda row: not row.is_reason)
 
@@ -186,8 +187,9 @@ def _reason_row(found: "Told", reason: "PossibleReason", gaps: Container[str]) -
         stated,
         lacking and not (stated or reason.levels),
         is_rule,
+        not is_rule and first.name in model.policy.never_asked,
         is_bare_code,
-        not is_rule and is_perverse(about, reason.side),
+        not (is_rule or first.spec.direction) and is_perverse(about, reason.side),
         first.spec.source == "credit_score" and reason.side == "low",
         None if suggestion == reason.text else suggestion,
         objection_to_wording(model.policy, reason.text, () if is_rule else reason.names),

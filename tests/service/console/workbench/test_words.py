@@ -247,3 +247,43 @@ def test_a_draft_with_no_reasons_yet_says_what_comes_first(new_draft, look, text
     path = f"/console/workbench/{new_draft(*texts).id}/words"
     assert all(action in look(path + tab).links for tab in ("", "/inputs", "/preview"))
     assert all(look(path + tab).status == 200 for tab in ("/lender", "/letters"))
+
+
+TIERED = b"""
+[data]
+amount = "amount"
+term = "term"
+[inputs.amount]
+type = "number"
+min = 0
+[inputs.term]
+type = "number"
+[inputs.score]
+type = "number"
+[pricing]
+qualifying_rate = 10
+[[knockouts]]
+name = "Low"
+input = "score"
+below = 500
+[[tiers]]
+name = "A"
+all = [{input = "payment", below = 500}, {input = "score", at_least = 700}]
+rate = 5
+max_amount = 40000
+[[tiers]]
+name = "B"
+rate = 9
+max_amount = 10000
+"""
+
+
+def test_what_only_a_rate_sheet_asks_can_be_worded_and_previewed(bench):
+    draft = bench(TIERED)
+    assert [row.subject for row in draft.words.reasons if row.is_fixed] == ["Monthly payment"]
+    draft.do(WordReasons, {}, accept=True)
+    draft.do(DescribeInputs, {}, rest="applicant")
+    draft.do(WordLetters, LENDER, "Named the lender", has_model=True)
+    assert readiness.unstated(draft.model) == {}
+    for row in draft.words.reasons:
+        assert f"{row.text}." in as_text(draft.preview(row.id).letter).decode()
