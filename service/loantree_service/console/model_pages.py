@@ -28,7 +28,7 @@ from loantree_service.console.pages import (
 from loantree_service.console.templating import policy_for, render
 from loantree_service.console.vintage_charts import curves
 from loantree_service.jobs.files import Files
-from loantree_service.letters.lender import policy_gaps
+from loantree_service.letters.readiness import unstated
 from loantree_service.models.comparing import compare, write_changes
 from loantree_service.models.deployments import live_versions, previous
 from loantree_service.models.sign_off import SignOff
@@ -100,7 +100,7 @@ def second_person() -> Response | UnsentForm:
 
 @page("POST", "/models/<version>", ADMINS, back=".version")
 def deploy(version: str) -> Response | UnsentForm:
-    """Making the version that was live before live again is a rollback."""
+    """Each button of its page. Making the last live version live again is a rollback."""
 
     def record(values: dict[str, Any], attempt: Attempt) -> Response:
         registry, by, (token, seen) = services.registry, g.holder.actor, attempt
@@ -108,6 +108,9 @@ def deploy(version: str) -> Response | UnsentForm:
         if "send_back" in request.form:
             registry.send_back(version, by, **values)
             return redirect_to(".version", version=version)
+        if "retire" in request.form:
+            registry.retire(version, by, **values)
+            return redirect_to(".versions", done="retirement")
         if version == previous(registry.history(product)[:seen]):  # as when the button was shown
             registry.rollback(by, **values, product=product, token=token, revision=seen)
             return redirect_to(".versions", done="rollback")
@@ -134,7 +137,8 @@ def version(version: str) -> Response:
         live=live,
         registered=next(one for one in registry.list() if one.version == version),
         comparison=None if live in (None, version) else compare(registry, records, version),
-        gaps=policy_gaps(model),
+        gaps=unstated(model),
+        others_live=len(registry.lineup().versions) > 1,
         is_previous=version == previous(deployments),
         deployments=deployments,
         may_deploy=g.holder.role in ADMINS,

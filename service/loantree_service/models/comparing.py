@@ -200,7 +200,7 @@ def _differences(old: Model, new: Model) -> Iterator[str]:
     if (old.cutoff, old.has_data) != (new.cutoff, new.has_data):
         was, now = (f"{one.cutoff:.4g}" if one.has_data else "none" for one in (old, new))
         yield f"Cutoff: {was} before, {now} now."
-    if old.held_out and new.held_out and old.held_out.auc != new.held_out.auc:
+    if old.held_out and new.held_out and round(old.held_out.auc, 3) != round(new.held_out.auc, 3):
         yield f"Held-out AUC: {old.held_out.auc:.3f} before, {new.held_out.auc:.3f} now."
 
 

@@ -17,6 +17,7 @@ from loantree_service.workbench.changes import Change
 from loantree_service.workbench.drafts import Draft, Drafts, Source
 
 Step: TypeAlias = Literal["data", "tree", "policy", "words"]
+_NAMED = 4  # of the inputs that lack something
 
 
 class Todo(NamedTuple):
@@ -171,15 +172,13 @@ def _todo(objection: Message) -> Todo:
 
 
 def _gaps(model: Model) -> Iterator[Todo]:
-    fields = list(readiness.unstated(model))
-    if any(one.startswith("policy.lender") for one in fields):
-        yield Todo("words", "The lender's name, address or federal agency is missing.")
-    kinds = {"source": "Where it comes from is not stated", "reason": "A reason has no wording"}
-    lacking: dict[str, dict[str, None]] = {}
-    for field in fields:
-        name, _, key = field.split(".", 2)[2].rpartition(".")
-        if not field.startswith("policy.lender"):
-            label = model.features[name].label if name in model.features else name
-            lacking.setdefault(kinds[key.partition("_")[0]], {})[label] = None
-    for what, labels in lacking.items():
-        yield Todo("words", f"{what}: {', '.join(labels)}.")
+    fields = [one.split(".", 2)[1:] for one in readiness.unstated(model)]
+    if any(table == "lender" for table, _ in fields):
+        yield Todo("words", "The lender\u2019s name, address or federal agency is missing.")
+    named = [rest.rpartition(".") for table, rest in fields if table != "lender"]
+    for key, lack in (("reason", "No wording for the reason"), ("source", "No source stated for")):
+        names = dict.fromkeys(name for name, _, one in named if one.startswith(key))
+        labels = [model.features[one].label if one in model.features else one for one in names]
+        more = f" and {len(labels) - _NAMED} more" if len(labels) > _NAMED else ""
+        if labels:
+            yield Todo("words", f"{lack}: {', '.join(labels[:_NAMED])}{more}.")

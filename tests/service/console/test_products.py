@@ -73,3 +73,10 @@ def test_a_lender_with_one_model_never_sees_the_word(services, look, live_model)
     case = decide(services, DECLINED)
     for path in (*PAGES, f"/decisions/{case}", f"/models/{live_model.version}"):
         assert "product" not in look(f"/console{path}").response.text.lower()
+
+
+def test_an_admin_retires_a_product_unless_it_is_the_last(look, services, live_model, card):
+    retired = look(f"/console/models/{card.version}").submit({"retire": "1", "note": "Ended"})
+    assert "Retired." in retired.text
+    assert list(services.registry.lineup().versions.values()) == [live_model.version]
+    assert len(look(f"/console/models/{live_model.version}").forms) == 1

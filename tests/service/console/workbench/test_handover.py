@@ -113,8 +113,8 @@ def test_one_admin_goes_live_in_two_clicks_and_the_report_outlasts_the_draft(
     submitted = page.submit({"note": "<b>Stricter</b>"}, form="/handover")
     assert page.submit({"note": "<b>Stricter</b>"}, form="/handover").path == submitted.path
     assert "<b>Stricter</b>" in submitted.text
-    assert "1 to approve" in submitted.text
-    assert "to approve" not in submitted.submit().text
+    assert "1 to approve" in submitted.response.text
+    assert "to approve" not in submitted.submit().response.text
     assert submitted.path.endswith(services.registry.live_version())
     drafts.delete(draft.id)
     assert look(submitted.path).follow("View the report").response.text == report.text
