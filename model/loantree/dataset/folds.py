@@ -1,6 +1,7 @@
 """Assigning a dataset's rows to folds, with the copies of a row kept together."""
 
 import numpy as np
+import pandas as pd
 
 from loantree.dataset.reading import Dataset
 from loantree.dataset.row_keys import hash_rows
@@ -46,7 +47,7 @@ def _are_copies(dataset: Dataset, rows: Integers, sizes: Integers) -> Flags:
     copies = (expected < BY_CHANCE * sizes) & (sizes <= LARGEST * total)
     if copies.any():
         with_other_outcome, _ = hash_rows(repeated.all_columns, ~repeated.good)
-        copies &= ~np.isin(with_other_outcome, dataset.keys)
+        copies &= ~pd.Index(with_other_outcome).isin(dataset.keys)  # NumPy's is far slower
     return copies
 
 

@@ -20,8 +20,8 @@ def trend_of(numbers: Floats, good: Flags, weights: Weights = None) -> int:
     given = ~np.isnan(numbers)
     if not given.any():
         return 0
-    _, which, counts = np.unique(numbers[given], return_inverse=True, return_counts=True)
-    bins = np.searchsorted(bin_starts(counts), which, "right")
+    values, counts = np.unique(numbers[given], return_counts=True)
+    bins = np.searchsorted(values[bin_starts(counts)], numbers[given], "right")
     evidence = as_evidence(good, weights)[given]
     return trend(np.bincount(bins, evidence), np.bincount(bins, evidence * good[given]))
 

@@ -210,21 +210,20 @@ def separation(
     bins: Integers, group: Flags, reference: Flags, weights: Weights = None
 ) -> float | None:
     """The AUC, or None when the two differ by no more than chance would give."""
-    both = group | reference
-    both &= True if weights is None else weights > 0
-    bins, group, weights = bins[both], group[both], taken(weights, both)
-    each = as_evidence(group, weights)
-    rows = np.bincount(bins, each)
-    shares = np.bincount(bins, each * group) / np.where(rows, rows, 1)
-    overall = np.average(group, weights=each)
+    both = np.flatnonzero((group | reference) & (True if weights is None else weights > 0))
+    group, weights = group[both], taken(weights, both)
+    # From here on, a cell stands for all the rows of one bin on one side.
+    cells, size = 2 * bins[both] + group, 2 * int(bins.max()) + 2
+    each = np.bincount(cells, as_evidence(group, weights), size)
+    rows = each[::2] + each[1::2]
+    held = np.flatnonzero(each)
+    inside, own = held % 2 == 1, each[held | 1] / rows[held // 2]
+    overall = each[1::2].sum() / each.sum()
     # The likelihood-ratio test, as Pearson's is thrown by one member of a group in a rare bin.
-    own = shares[bins]
-    evidence = each @ np.log(np.where(group, own / overall, (1 - own) / (1 - overall)))
-    return (
-        auc(own, group, weights)
-        if 2 * evidence > chance_limit(int(np.count_nonzero(rows)))
-        else None
-    )
+    evidence = each[held] @ np.log(np.where(inside, own / overall, (1 - own) / (1 - overall)))
+    if 2 * evidence <= chance_limit(int(np.count_nonzero(rows))):
+        return None
+    return auc(own, inside, np.bincount(cells, weights)[held].astype(np.int64))
 
 
 class Audit(Struct, frozen=True):
