@@ -25,8 +25,8 @@ def test_other_limits_share_a_teacher_and_give_what_fit_gives(monkeypatch):
     changed = [dataclasses.replace(dataset, policy=replace(dataset.policy, tree=t)) for t in trees]
     changed.append(dataset.take(dataset.keys % 2 == 0))
     expected = [fit(one).version for one in changed]
-    fit_teacher = search.fit_teacher
-    monkeypatch.setattr(search, "fit_teacher", lambda one: teachers.append(1) or fit_teacher(one))
+    boost = search.boost
+    monkeypatch.setattr(search, "boost", lambda one: teachers.append(1) or boost(one))
     assert [fitter(one).version for one in changed] == expected
     assert (len(set(expected)), len(teachers)) == (4, 2)
 

@@ -47,7 +47,7 @@ def bin_columns(
     columns: Sequence[Column], edges: Sequence[Floats], directions: Sequence[int]
 ) -> Bins:
     """A value equal to one of its column's `edges` falls in the bin above that edge."""
-    mode.expect(len(columns[0]) * len(columns))
+    mode.expect(len(columns[0]), len(columns))
     floors = [
         np.concatenate([np.full(len(column.levels) + (column.numbers is not None), -np.inf), cuts])
         for column, cuts in zip(columns, edges, strict=True)

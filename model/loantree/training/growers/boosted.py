@@ -6,7 +6,7 @@ import numpy as np
 
 from loantree.training.growers.binned_sample import BinnedSample, bin_sample, fine_edges, sampled
 from loantree.training.growers.binning import Binned
-from loantree.training.growers.teacher import fit_teacher
+from loantree.training.growers.teacher import boost, fit_teacher
 from loantree.tree.nodes import Node
 from loantree.values.column import NUMBER, Column, Flags, Floats, Keys
 from loantree.values.weights import Weights
@@ -23,7 +23,7 @@ def boosted_probabilities(
     columns, good, weights = sampled(columns, good, keys, weights)
     sample = bin_sample(columns, good, fine_edges(columns, Node.of(good, weights)), {}, weights)
     binned = _in_bins_of(sample, [unseen[name] for name in columns])
-    return fit_teacher(sample, binned).predicted[len(good) :]
+    return fit_teacher(sample, boost(sample), binned).predicted[len(good) :]
 
 
 def _in_bins_of(sample: BinnedSample, columns: list[Column]) -> Binned:

@@ -1,7 +1,7 @@
 """Whether kernels run compiled. That changes how long training takes, and never what it gives.
 
 A process starts uncompiled, and turns to Numba for good once a table is large enough to repay it,
-or once it has spent as long uncompiled as the change will take.
+or once it has spent longer uncompiled than the change will take.
 """
 
 import os
@@ -14,25 +14,25 @@ from typing import NamedTuple
 
 
 class BreakEven(NamedTuple):
-    values: int
-    """Rows times columns."""
+    size: int
+    """Rows times three more than the columns. Uncompiled, `loantree train` takes 2 to 3 ms each."""
     seconds: float
 
 
-LOADING = BreakEven(300, 0.6)
-"""Loading machine code takes 0.6 s. Uncompiled, `loantree train` takes 2 ms for each value here."""
-COMPILING = BreakEven(1000, 12.0)
-"""Compiling takes 12 s, once. At this size that is three trainings uncompiled."""
+LOADING = BreakEven(400, 1.2)
+"""Loading machine code that was kept takes about 0.6 s, in each process."""
+COMPILING = BreakEven(1500, 15.0)
+"""Compiling takes about 15 s, once: as long as four uncompiled trainings of this size."""
 
 compiled = False
 _seconds_uncompiled = 0.0
 _to_tell: list[Callable[[str], None]] = []
 
 
-def expect(values: int) -> None:
-    """A table of this many values is about to be worked on."""
+def expect(rows: int, columns: int) -> None:
+    """Such a table is about to be worked on."""
     global compiled
-    compiled = compiled or values > _break_even().values
+    compiled = compiled or rows * (columns + 3) > _break_even().size
 
 
 def spent(seconds: float) -> None:

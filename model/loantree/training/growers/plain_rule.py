@@ -1,6 +1,7 @@
 """The smallest tree that the outcomes support, and whether it is all that they hold."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from math import log, sqrt
 
 import numpy as np
@@ -47,7 +48,7 @@ def find_rule(sample: BinnedSample, limits: Limits, sweeps: int = 2) -> FlatTree
     return search.best(penalty / float(evidence.mean()), sweeps)
 
 
-def rule_suffices(rule: FlatTree, sample: BinnedSample, boosted: Boosted | None = None) -> bool:
+def rule_suffices(rule: FlatTree, sample: BinnedSample, boosted: Callable[[], Boosted]) -> bool:
     """Whether boosting fails to tell good from bad within the rule's leaves, on unseen rows."""
     reached, positions = np.zeros(len(sample.good)), np.arange(float(len(rule)))
     add_leaf_values(rule, positions, sample.binned, all_rows(len(reached)), reached)
@@ -62,7 +63,7 @@ def rule_suffices(rule: FlatTree, sample: BinnedSample, boosted: Boosted | None 
     outcomes, needed = within_leaf(sample.good[tested]), _margin_needed(rule, sample.good)
     if _widest_margin(outcomes, leaves) < needed:
         return True
-    scores = within_leaf((boosted or boost(sample, sample.binned)).out_of_fold)
+    scores = within_leaf(boosted().out_of_fold)
     agreement = outcomes * scores * evidence
     return bool(agreement.sum() <= needed * sqrt((agreement**2).sum()))
 
@@ -90,7 +91,7 @@ def may_be_clean(greedy: Node) -> bool:
 def clean_rule(sample: BinnedSample, limits: Limits) -> FlatTree | None:
     """The rule, if it explains most of the outcomes and a teacher adds nothing to it."""
     rule = find_rule(sample, limits)
-    return rule if _is_clean(rule) and rule_suffices(rule, sample) else None
+    return rule if _is_clean(rule) and rule_suffices(rule, sample, partial(boost, sample)) else None
 
 
 def _is_clean(rule: FlatTree) -> bool:

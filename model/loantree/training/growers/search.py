@@ -45,7 +45,7 @@ from loantree.training.growers.plain_rule import (
 from loantree.training.growers.questions import QuestionBuilder
 from loantree.training.growers.splitting import FEW_ROWS, LEAVES, LONG_JOB, MOST_DEPTH, Limits
 from loantree.training.growers.student import ROUGH, Effort, Line, distil
-from loantree.training.growers.teacher import TeacherScores, boost, fit_teacher
+from loantree.training.growers.teacher import Boosted, TeacherScores, boost, fit_teacher
 from loantree.training.growers.twins import without_twins
 from loantree.tree.nodes import Node, Split
 from loantree.values.column import Column, Flags, Keys
@@ -95,9 +95,10 @@ class _Studied(NamedTuple):
     weights: Weights
 
 
-class _Lesson(NamedTuple):
+class _Coarse(NamedTuple):
+    """The rows in the bins of the round cuts, and the directions that those keep."""
+
     sample: BinnedSample
-    teacher: TeacherScores
     directions: dict[str, int]
     unasked: tuple[str, ...]
 
@@ -128,8 +129,8 @@ class Search:
             self._announce("Looking for a clean rule.")
             if (rule := clean_rule(self._fine, scaled)) is not None:
                 return self._afresh(limits, shortcut) or self._from_clean_rule(rule, limits)
-        sample, teacher, directions, unasked = self._lesson
-        if rule_suffices(find_rule(sample, scaled, sweeps=0), sample, teacher.boosted):
+        sample, directions, unasked = self._coarse
+        if rule_suffices(find_rule(sample, scaled, sweeps=0), sample, lambda: self._boosted):
             if grown := self._afresh(limits, shortcut):
                 return grown
             nodes, teacher_rows = find_rule(sample, scaled), 0
@@ -138,7 +139,7 @@ class Search:
             barred = [name in shortcut.barred for name in self._studied.columns]
             effort = ROUGH if shortcut.rough else Effort.for_rows(len(sample.good))
             scaled = self._scaled(limits, effort.rows)
-            nodes = distil(teacher, sample, scaled, self.lines, effort, barred)
+            nodes = distil(self._teacher, sample, scaled, self.lines, effort, barred)
             teacher_rows = TEACHER_ROWS
         tree = self._stored(nodes, teacher_rows, sample, limits, shared=True)
         return Grown(tree, directions, unasked)
@@ -228,7 +229,7 @@ class Search:
         }
 
     @cached_property
-    def _lesson(self) -> _Lesson:
+    def _coarse(self) -> _Coarse:
         (columns, good, weights), trends = self._studied, self._trends
         directions = {**self.reconcile(trends), **self.declared}
         unasked = [name for name, one in trends.items() if not one or one != directions.get(name)]
@@ -241,13 +242,21 @@ class Search:
         favored = directions.keys() & self.favored
         stronger = {name: OVER_LEVELS * directions[name] for name in favored}
         sample = bin_sample(columns, good, edges, directions | stronger, weights)
+        return _Coarse(sample, directions, tuple(unasked))
+
+    @cached_property
+    def _boosted(self) -> Boosted:
         self._announce("Fitting the teacher.")
-        return _Lesson(sample, fit_teacher(sample), directions, tuple(unasked))
+        return boost(self._coarse.sample)
+
+    @cached_property
+    def _teacher(self) -> TeacherScores:
+        return fit_teacher(self._coarse.sample, self._boosted)
 
 
 def _shortlist(names: list[str], sample: BinnedSample, greedy: Node) -> list[str]:
     """The columns that a teacher gains most from, and those that the greedy tree asks about."""
-    gains = boost(sample, sample.binned).gains
+    gains = boost(sample).gains
     best = set(np.argsort(-gains, kind="stable")[:SHORTLIST].tolist())
     asked = {question.feature for question in greedy.questions()}
     return [name for at, name in enumerate(names) if at in best or name in asked]

@@ -45,9 +45,20 @@ SWAPPED = 0.3
 """The share of a made-up copy's values that are taken from another row."""
 
 
+class _Member(NamedTuple):
+    """`trees`, each with its nodes' values, and the rows' log `odds` are those of the best round.
+
+    That was picked for fitting the fold, so only the `last` round's odds give a fair test on it.
+    """
+
+    trees: list[tuple[FlatTree, Floats]]
+    odds: Floats
+    last: Floats
+    gains: Floats
+
+
 class Boosted(NamedTuple):
-    odds: tuple[Floats, ...]
-    """Each member's log odds for every row."""
+    members: list[_Member]
     out_of_fold: Floats
     """The probability of each of the `tested_rows`, from the member that never saw it.
     It is at the odds of the rows themselves, whatever their weights."""
@@ -59,47 +70,53 @@ class TeacherScores(NamedTuple):
     binned: Binned
     """The real rows, then the made-up ones."""
     predicted: Floats
-    boosted: Boosted
     weights: Floats | None = None
     """How many applicants each row stands for, whichever outcome it happened to have."""
 
 
-def fit_teacher(sample: BinnedSample, unseen: Binned | None = None) -> TeacherScores:
+def fit_teacher(
+    sample: BinnedSample, boosted: Boosted, unseen: Binned | None = None
+) -> TeacherScores:
     """The log odds of the boosted members and of the additive model are averaged.
 
     They learn from each outcome's rows as the evidence that they are. What the weights add to
     one outcome as a whole only shifts the log odds, and is put in afterwards.
     `unseen` rows are scored in place of made-up ones.
     """
-    binned = _with_copies(sample.binned) if unseen is None else np.vstack([sample.binned, unseen])
+    others = _copies(sample.binned) if unseen is None else unseen
+    binned = np.vstack([sample.binned, others])
     good, layout, weights = sample.good, sample.layout, sample.weights
     evidence = as_evidence(good, weights)
     of_bad, of_good = (_stands_for(rows, evidence, weights) for rows in (~good, good))
-    shift = log(of_good / of_bad)
-    boosted = boost(sample, binned)
-    additive = additive_odds(binned, layout, good, evidence, _average_odds(good, evidence))
-    share = _additive_share(sample, evidence, boosted.odds) if len(good) >= PLENTY else ADDITIVE
-    odds = (1 - share) * np.mean(boosted.odds, axis=0) + share * additive
-    scores = TeacherScores(binned, _sigmoid(odds + shift), boosted)
+    shift, average = log(of_good / of_bad), _average_odds(good, evidence)
+
+    def odds_of(member: _Member) -> Floats:
+        odds, everyone = np.full(len(others), average), all_rows(len(others))
+        for nodes, steps in member.trees:
+            add_leaf_values(nodes, steps, others, everyone, odds)
+        return np.concatenate([member.odds, odds])
+
+    each = parallel_map(odds_of, boosted.members, others.size * PATIENCE)
+    additive = additive_odds(binned, layout, good, evidence, average)
+    share = _additive_share(sample, evidence, each) if len(good) >= PLENTY else ADDITIVE
+    odds = (1 - share) * np.mean(each, axis=0) + share * additive
+    scores = TeacherScores(binned, _sigmoid(odds + shift))
     if weights is None:
         return scores
     expected = of_bad + _sigmoid(odds) * (of_good - of_bad)
     return scores._replace(weights=np.resize(evidence, len(binned)) * expected)
 
 
-def boost(sample: BinnedSample, binned: Binned) -> Boosted:
-    """Each member leaves out one fold, which tells it when to stop.
-
-    They score all of `binned`, which starts with the sample's rows.
-    """
+def boost(sample: BinnedSample) -> Boosted:
+    """Each member leaves out one fold, which tells it when to stop."""
     good, evidence = sample.good, as_evidence(sample.good, sample.weights)
-    member = partial(_member, binned, good, evidence, sample.layout)
-    members = parallel_map(member, _folds(len(good)), binned.size * PATIENCE)
+    member = partial(_member, sample.binned, good, evidence, sample.layout)
+    members = parallel_map(member, _folds(len(good)), sample.binned.size * PATIENCE)
     out_of_fold = np.empty(len(good))
-    for fold, (_, last, _) in enumerate(members):
-        out_of_fold[fold::FOLDS] = _sigmoid(last[fold : len(good) : FOLDS])
-    best, _, gains = zip(*members, strict=True)
-    return Boosted(best, out_of_fold[tested_rows(len(good))], np.sum(gains, axis=0))
+    for fold, one in enumerate(members):
+        out_of_fold[fold::FOLDS] = _sigmoid(one.last[fold::FOLDS])
+    gains = np.sum([one.gains for one in members], axis=0)
+    return Boosted(members, out_of_fold[tested_rows(len(good))], gains)
 
 
 def tested_rows(rows: int) -> Flags:
@@ -111,7 +128,7 @@ def _folds(rows: int) -> range:
     return range(FOLDS if rows < PLENTY else 2)
 
 
-def _additive_share(sample: BinnedSample, evidence: Floats, members: tuple[Floats, ...]) -> float:
+def _additive_share(sample: BinnedSample, evidence: Floats, members: list[Floats]) -> float:
     """The share that does best on the folds that the boosted `members` left out."""
     good, shares = sample.good, np.linspace(0, 2 * ADDITIVE, 5)
     losses = np.zeros(len(shares))
@@ -130,23 +147,17 @@ def _stands_for(rows: Flags, evidence: Floats, weights: Weights) -> float:
     return float(weights[rows].sum() / evidence[rows].sum())
 
 
-def _with_copies(binned: Binned) -> Binned:
-    """Fill out a small table with copies, each taking a few values from another row."""
+def _copies(binned: Binned) -> Binned:
+    """To fill out a small table. Each takes a few values from another row."""
     wanted = int(np.clip(3 * len(binned), *WANTED_ROWS))
     count = max(min(wanted, COPIES * len(binned)) - len(binned), 0)
     random = np.random.default_rng(0)
     copies = binned[np.arange(count) % len(binned)]
     donors = binned[random.integers(len(binned), size=count)]
-    return np.vstack([binned, np.where(random.random(copies.shape) < SWAPPED, donors, copies)])
+    return np.where(random.random(copies.shape) < SWAPPED, donors, copies)
 
 
-def _member(
-    binned: Binned, good: Flags, evidence: Floats, layout: Layout, fold: int
-) -> tuple[Floats, Floats, Floats]:
-    """Every row's log odds at the best round on the fold and at the last, and each column's gain.
-
-    The best round was picked for fitting the fold, so only the last gives a fair test on it.
-    """
+def _member(binned: Binned, good: Flags, evidence: Floats, layout: Layout, fold: int) -> _Member:
     random = np.random.default_rng(fold)
     everyone = all_rows(len(binned))
     training = np.delete(all_rows(len(good)), slice(fold, None, FOLDS))
@@ -155,8 +166,8 @@ def _member(
     # The best set of many levels gains much by chance alone.
     discount = FEW_LEVELS / np.maximum(layout[:, NUMBERS] - layout[:, START], FEW_LEVELS)
     packed = np.zeros(len(good), np.int64)
-    best, lowest, best_round = scores.copy(), _loss(scores, good, evidence, fold), 0
-    gains = np.zeros(len(layout))
+    best, lowest, best_round, kept = scores.copy(), _loss(scores, good, evidence, fold), 0, 0
+    gains, trees = np.zeros(len(layout)), []
     for round_ in range(ROUNDS):
         draws = random.random(len(training))
         rows, curvature = _gradients(training, draws, scores, good, evidence, packed)
@@ -170,11 +181,12 @@ def _member(
         steps = STEP * (nodes[:, SUM] >> HALF) / ((nodes[:, SUM] & WEIGHT) + RIDGE * UNIT)
         add_leaf_values(nodes, steps, binned, everyone, scores)
         _add_gains(nodes, steps, gains)
+        trees.append((nodes, steps))
         if (loss := _loss(scores, good, evidence, fold)) < lowest:
-            best, lowest, best_round = scores.copy(), loss, round_
+            best, lowest, best_round, kept = scores.copy(), loss, round_, len(trees)
         elif round_ - best_round >= PATIENCE:
             break
-    return best, scores, gains
+    return _Member(trees[:kept], best, scores, gains)
 
 
 @kernel

@@ -14,7 +14,7 @@ from loantree.training import growers
 from loantree.training.growers import mode
 from loantree.training.growers.binned_sample import bin_sample
 from loantree.training.growers.kernels import Kernel, kernel
-from loantree.training.growers.teacher import fit_teacher
+from loantree.training.growers.teacher import boost, fit_teacher
 from tests.conftest import DATA
 from tests.loantree.training.growers.tables import grown, messy, numeric
 
@@ -69,9 +69,12 @@ def test_the_teacher_is_the_same_to_the_last_bit_compiled_or_not(both_ways, seed
     columns, good = messy(seed, 60)
     edges = {name: np.linspace(-1, 1, 62 if name == "x0" else 5) for name in columns}
     del edges["kind"]
-    plain, compiled = both_ways(
-        lambda: fit_teacher(bin_sample(columns, good, edges, {"x0": 1})).predicted.tobytes()
-    )
+
+    def scores():
+        sample = bin_sample(columns, good, edges, {"x0": 1})
+        return fit_teacher(sample, boost(sample)).predicted.tobytes()
+
+    plain, compiled = both_ways(scores)
     assert plain == compiled
 
 
@@ -96,7 +99,7 @@ def test_a_large_table_or_a_long_time_uncompiled_turns_to_numba(monkeypatch):
     columns, good = messy(0, 40)
     for limit, compiled in [
         (NEVER, False),
-        (NEVER._replace(values=239), True),
+        (NEVER._replace(size=300), True),
         (NEVER._replace(seconds=0), True),
     ]:
         monkeypatch.setattr(mode, "compiled", False)
