@@ -13,7 +13,7 @@ from loantree.phrases import COMPARISONS
 from loantree.policy.absence import without_tests_of
 from loantree.policy.rules import Condition
 from loantree.policy.sections import RULE_TABLES, Policy
-from loantree.training.cutoffs import cutoff_table, highest_cutoffs
+from loantree.training.cutoffs import cutoff_rows, highest_cutoffs
 from loantree.training.fitting import check_counteroffer, past_knockouts
 from loantree.training.profiles import profile_inputs
 from loantree.tree.grid import Grid
@@ -27,7 +27,8 @@ from loantree.values.weights import evenly, in_order, rate, total
 
 USUAL_LOAN = 1000
 """What profit takes each loan to be, where the file gives no amounts."""
-OFFERS_TRIED = 200
+ROWS_WALKED, OFFERS_TRIED = 8000, 200
+"""Beyond these, the tiers' and the counteroffer's figures are from an even sample."""
 
 
 class Touched(NamedTuple):
@@ -37,6 +38,10 @@ class Touched(NamedTuple):
     share: float
     bad_rate: float | None
     estimate: bool = False
+
+    def scaled(self, rows: float, share: float) -> "Touched":
+        estimate = self.estimate or rows > 1
+        return Touched(round(self.rows * rows), self.share * share, self.bad_rate, estimate)
 
 
 class CutoffChoice(NamedTuple):
@@ -76,9 +81,14 @@ def touched(dataset: Dataset, model: Model | None) -> Iterator[tuple[str, str, T
     for name, column in dataset.derived.items():
         assert column.numbers is not None
         yield policy.table_of(name), name, _of(dataset, np.isfinite(column.numbers))
-    if not (model and (policy.tiers or policy.counteroffer)):
-        return
-    scored = model.score(dataset)
+    if model and (policy.tiers or policy.counteroffer):
+        walked = dataset.sample(ROWS_WALKED) if dataset.rows > ROWS_WALKED else dataset
+        for table, name, found in _by_walking(walked, model):
+            yield table, name, found.scaled(dataset.rows / walked.rows, 1)
+
+
+def _by_walking(dataset: Dataset, model: Model) -> Iterator[tuple[str, str, Touched]]:
+    policy, scored = model.policy, model.score(dataset)
     for place, tier in enumerate(policy.tiers):
         yield "tiers", tier.name, _of(dataset, scored.tiers == place)
     if policy.pricing.max_rate is not None:
@@ -87,12 +97,12 @@ def touched(dataset: Dataset, model: Model | None) -> Iterator[tuple[str, str, T
         ends = np.array([*(end.decision == "declined" for end in scored.endings), False])
         order = in_order(dataset.keys, dataset.weights)
         declined = order[ends[scored.which][order]]
-        tried = declined[evenly(len(declined), None, OFFERS_TRIED)]
         offered = np.zeros(dataset.rows, np.bool_)
-        offered[tried] = [bool(one.counteroffer) for one in model.explain_rows(scored, tried)]
-        found, scale = _of(dataset, offered), len(declined) / max(len(tried), 1)
-        whole = Touched(round(found.rows * scale), found.share * scale, found.bad_rate, scale > 1)
-        yield "counteroffer", "", whole
+        if len(tried := declined[evenly(len(declined), None, OFFERS_TRIED)]):
+            answers = model.explain_rows(model.score(dataset.take(tried)), np.arange(len(tried)))
+            offered[tried] = [bool(one.counteroffer) for one in answers]
+        scale = len(declined) / len(tried) if len(tried) else 1
+        yield "counteroffer", "", _of(dataset, offered).scaled(scale, scale)
 
 
 def _of(dataset: Dataset, rows: Flags) -> Touched:
@@ -103,14 +113,14 @@ def _of(dataset: Dataset, rows: Flags) -> Touched:
 
 def cutoff_choices(model: Model, dataset: Dataset) -> list[CutoffChoice]:
     """Strictest first. Each approves more than the one before it."""
-    policy, table = model.policy, cutoff_table(model.content, dataset)
+    policy, highest = model.policy, highest_cutoffs(model.content, dataset)
+    table = cutoff_rows(model.content, dataset, highest)
     profits: list[float | None] = [None] * len(table)
     if policy.profit and policy.outcome.repaid:
         column = dataset.all_columns.get(policy.data.amount or "")
         amounts = column.numbers if column else None
         amounts = np.full(dataset.rows, float(USUAL_LOAN)) if amounts is None else amounts
         rows, _, earned = earnings(amounts, dataset.good, dataset.weights, policy.profit)
-        highest = highest_cutoffs(model.content, dataset)
         profits = [float(earned @ (highest >= one.cutoff)) / max(rows, 1) for one in table]
     floors = [leaf.probability for leaf in model.tree.leaves() if not leaf.decision]
     floors += policy.cutoff.grey_band or ()

@@ -77,6 +77,8 @@ def _tables_in(text: str, origin: str) -> dict[str, Any]:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise PolicyError(f"{origin} is not valid TOML: {_syntax_problem(text, error)}") from error
+    except RecursionError:
+        raise PolicyError(f"{origin} has too many brackets within brackets") from None
 
 
 def parse_policy(tables: Mapping[str, Any], origin: str = "policy") -> Policy:

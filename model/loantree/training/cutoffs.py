@@ -93,7 +93,11 @@ class CutoffRow(NamedTuple):
 
 def cutoff_table(content: Content, dataset: Dataset) -> list[CutoffRow]:
     """Strictest first. Each row approves more than the one before it."""
-    highest, weights = highest_cutoffs(content, dataset), dataset.weights
+    return cutoff_rows(content, dataset, highest_cutoffs(content, dataset))
+
+
+def cutoff_rows(content: Content, dataset: Dataset, highest: Floats) -> list[CutoffRow]:
+    weights = dataset.weights
     all_good = max(total(dataset.good, weights), 1)
     found, before = [], 0
     for cutoff in possible_cutoffs(content):

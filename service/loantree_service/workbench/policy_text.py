@@ -1,8 +1,8 @@
 """Changing a policy's text, with its comments and its layout kept.
 
-tomlkit gives the comments above a table to the table before it, so they would stay behind when a
-rule moves, and go when its neighbour does. It can also write a list's new item into a comment.
-So the text is handled here as whole lines, and tomllib reads it.
+It is handled as whole lines, which tomllib reads. tomlkit would not do: it gives the comments above
+a table to the table before it, so they stay behind when a rule moves, and it can write a list's new
+item into a comment.
 """
 
 import json

@@ -75,7 +75,7 @@ def _without_idle(work: Work, source: Source) -> Source:
     idle = [name for name in idle if name_key(name) not in used]
     held = match_names(idle, fitting.table(work, source.file, policy).frame.columns)
     gone = {("inputs", name): None for name in idle if name not in held}
-    return replace(source, policy=with_values(source.policy, gone))
+    return replace(source, policy=with_values(source.policy, gone)) if gone else source
 
 
 def figures(work: Work, source: Source) -> Figures:
@@ -124,7 +124,7 @@ def _offers(policy: Policy, formats: Mapping[str, Any]) -> dict[str, str]:
         )
         words = ", ".join(rates) or f"{tier.rate:g}%"
         limit = tier.max_amount and f"; loans of up to {shown(policy.data.amount, tier.max_amount)}"
-        found[f"rates:{tier.name}"] = words + (limit or "")
+        found[f"rates:{tier.name}"] = f"Rate: {words}{limit or ''}"
     if offer := policy.counteroffer:
         found["counteroffer:"] = shown(offer.input, offer.minimum)
     return found
@@ -165,6 +165,7 @@ def _inputs(stated: Policy, rows: Dataset | None, of_file: bool) -> Iterator[Kno
         else:
             ends = (float(end.reduce(column.numbers)) for end in (np.fmin, np.fmax))
             holds = _span(feature, *(None if np.isnan(end) else round(end, 2) for end in ends))
+            holds += f", or {_listed([*spec.bands])}" if spec.bands else ""
             holds += f"; codes {_listed([*spec.codes])}" if spec.codes else ""
         is_sent = not feature.derived and (name != "payment" or name in stated.inputs)
         described = is_sent and name not in held and (bool(rows) or not of_file)

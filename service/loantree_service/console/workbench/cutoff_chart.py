@@ -6,7 +6,7 @@ from typing import NamedTuple
 from loantree.drawing import Scale
 from loantree_service.workbench.policy_tasks import Choice
 
-LEFT, RIGHT, TOP, BOTTOM, GAP = 52, 730, 62, 372, 44
+LEFT, RIGHT, TOP, BOTTOM, GAP = 52, 730, 62, 330, 44
 MOST_POINTS = 60
 
 

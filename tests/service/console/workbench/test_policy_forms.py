@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 import loantree
 from loantree import FieldsError
+from loantree.evaluation import policy_effects
 from loantree.outline import to_outline
 from loantree.policy import policy_in
 from loantree_service.jobs.task import Work
@@ -160,6 +161,16 @@ def test_rules_are_counted_with_no_tree_and_warned_of_with_one(grown):
     assert touched.bad_rate == pytest.approx((met["status"] == "Charged Off").mean())
 
 
+def test_on_many_rows_the_tiers_are_estimated_and_say_so(grown, monkeypatch):
+    exact = grown.figures().touched
+    monkeypatch.setattr(policy_effects, "ROWS_WALKED", 700)
+    sampled = grown.figures().touched
+    assert sampled["knockouts:Bankruptcy"] == exact["knockouts:Bankruptcy"]
+    for tier in ("tiers:A", "tiers:B", "tiers:C"):
+        assert (exact[tier].estimate, sampled[tier].estimate) == (False, True)
+        assert sampled[tier].rows == pytest.approx(exact[tier].rows, rel=0.2, abs=20)
+
+
 def test_each_point_of_the_chart_gives_its_own_figures_when_chosen(grown):
     assert not grown.save("cutoff", gain="10", loss="50")
     choices = grown.figures().choices
@@ -242,6 +253,7 @@ ON_THE_BOOK = [
     ("cutoff", {"value": "0"}, "value", "above zero"),
     ("cutoff", {"gain": "10"}, "loss", "both, or neither"),
     ("text", {"text": "[cutoff]\r\nprobability = 70%"}, "text", "write no %"),
+    ("text", {"text": "a = " + "[" * 5000}, "text", "too many brackets"),
 ]
 ON_RULES_ALONE = [
     ("knockouts", RULE | when("state", "one_of", "OHH"), "c0-value", "did you mean “OH”"),
