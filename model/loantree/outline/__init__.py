@@ -5,7 +5,8 @@ from loantree.outline.directions import check_directions, with_spared_placed, wr
 from loantree.outline.lines import Outline, read_outline, text_of_line
 from loantree.outline.parsing import parse_tree
 from loantree.outline.printing import footer, to_outline, without_footer
-from loantree.outline.shaping import Shaping, asking, leaf, path_to
+from loantree.outline.reach import spared_levels
+from loantree.outline.shaping import Shaping, asking, leaf, level_words, path_to
 from loantree.outline.written import Written
 from loantree.tree.nodes import Question
 
@@ -18,9 +19,11 @@ __all__ = [
     "check_directions",
     "footer",
     "leaf",
+    "level_words",
     "parse_tree",
     "path_to",
     "read_outline",
+    "spared_levels",
     "text_of_line",
     "to_outline",
     "with_comments_of",

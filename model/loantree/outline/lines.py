@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
 from loantree.decision import Verdict
@@ -108,8 +109,9 @@ def quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=not text.isprintable())
 
 
+@lru_cache(maxsize=2)
 def read_outline(text: str | bytes) -> Outline:
-    """Raises OutlineError, which names the line."""
+    """Raises OutlineError, which names the line. The result is shared, and must not be changed."""
     if len(text) > LONGEST:
         raise OutlineError.at(1, f"an outline may be at most {LONGEST:,} characters long")
     top, origin, leaves = Line(0, "", [], None), None, 0

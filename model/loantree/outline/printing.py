@@ -28,9 +28,8 @@ LONGEST_COMMENT = 1000
 TO_GROW = Node(0, 0, 0.0)
 """Stands in a tree for a leaf that asks to be grown."""
 
+_FIRST = "A decision tree. Edit it, then run: loantree"
 _GUIDE = """\
-A decision tree. Edit it, then run: loantree COMMAND --tree THIS-FILE
-
 Lines with the same indentation are the branches of one question; the last may be `otherwise`.
     income < 3000        600 <= score < 700        purpose in {car, home}
 A branch leads to a question indented under it, or ends in one of these:
@@ -63,7 +62,8 @@ def _text(rows: list[tuple[str, str]], like: Outline) -> str:
     origin = like.origin
     with_data = origin and origin.has_data
     command = "train FILE" if with_data else "build --policy POLICY --out MODEL"
-    guide = [*_GUIDE.replace("COMMAND", command).splitlines(), *(_notes(origin) if origin else ())]
+    guide = [f"{_FIRST} {command} --tree THIS-FILE", "", *_GUIDE.splitlines()]
+    guide += _notes(origin) if origin else ()
     width = min(max(len(text) for text, _ in rows), COMMENTS_AT)
     tree = (
         f"{text:{width}}  {_note(_plain(note)[:LONGEST_COMMENT])}" if note else text
@@ -80,13 +80,15 @@ def footer(outline: Outline) -> list[str]:
 
 
 def without_footer(text: str) -> str:
-    """What a person edits."""
+    """What a person edits in a form: it also lacks the line that says which command to run."""
     kept = (
         line
         for line in LINE_END.split(text)
-        if not (is_footer(parted(line)[0].strip()) or line == _note(_LAST))
+        if not (
+            is_footer(parted(line)[0].strip()) or line.startswith((_note(_LAST), _note(_FIRST)))
+        )
     )
-    return "\n".join(kept).rstrip() + "\n"
+    return "\n".join(kept).removeprefix(f"{NOTE}\n").rstrip() + "\n"
 
 
 def _note(text: str) -> str:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from loantree.decision import Verdict
 from loantree.errors import FieldsError, OutlineError
-from loantree.explaining.paths import limit_words
+from loantree.explaining.paths import MOST_LISTED, limit_words
 from loantree.outline.comments import with_comments_of
 from loantree.outline.conditions import ConditionReader
 from loantree.outline.edits import not_by_hand
@@ -33,6 +33,11 @@ def path_to(tree: Node, place: str) -> list[Node]:
 def turns_to(tree: Node, place: str) -> list[tuple[Question, str]]:
     steps = zip(path_to(tree, place), place, strict=False)
     return [(node.split.question, turn) for node, turn in steps if node.split]
+
+
+def level_words(feature: Feature, level: Level) -> str:
+    is_bare_code = level and feature.input.kind == "number" and not feature.meaning(level)
+    return f"code {level}" if is_bare_code else feature.show(level)
 
 
 def leaf(decision: Verdict | None) -> Node:
@@ -128,7 +133,11 @@ class Shaping:
         reach = self._free(self._region(place), name)
         if reach.has_numbers:  # only the question's own cut is stated
             reach = reach._replace(low=-math.inf, high=math.inf)
-        return [self._words(name, side, inclusive) for side in reach.divided(question)]
+        left, right = reach.divided(question)
+        is_long = not reach.has_numbers and len(right.levels) > MOST_LISTED
+        return [
+            self._words(name, side, inclusive) for side in (left, Reach() if is_long else right)
+        ]
 
     def conditions(self, place: str) -> list[str]:
         """Who gets here, in words: one for each input that was asked about on the way."""
@@ -165,7 +174,7 @@ class Shaping:
                 limit = math.nextafter(cut, -math.inf) if (name, cut) in inclusive else limit
                 limits.append(limit_words(feature, signs[limit != cut], limit))
         numbers = [" and ".join(limits) or "any number"] * reach.has_numbers
-        levels = [feature.show(one) for one in feature.input.levels if one in reach.levels]
+        levels = [level_words(feature, one) for one in feature.input.levels if one in reach.levels]
         return ", or ".join(filter(None, [*numbers, ", ".join(levels)])) or "any other value"
 
 

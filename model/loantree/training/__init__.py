@@ -26,6 +26,7 @@ from loantree.training.diagnostics import Citations, Overview, train_and_measure
 from loantree.training.fitting import Progress, quiet
 from loantree.training.starting import fit_from, has_only_new_rules, has_outcome_of
 from loantree.training.starting.candidates import Candidate, Surveyor
+from loantree.training.starting.editing import baseline_of
 from loantree.training.starting.reshaping import needs_retraining, retrained, shaping_of
 from loantree.training.summary import with_summary
 from loantree.training.swaps import Answers
@@ -41,6 +42,7 @@ __all__ = [
     "Overview",
     "Surveyor",
     "TrainingRows",
+    "baseline_of",
     "build",
     "compare_on_new_rows",
     "fit_from",

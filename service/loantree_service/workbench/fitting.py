@@ -6,6 +6,7 @@ hand leave the origin as it is, so they stay marked as edits, and growing gives 
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -23,6 +24,7 @@ from loantree.policy import Policy, policy_in
 from loantree.tables import Table, read_table
 from loantree.training import (
     Surveyor,
+    baseline_of,
     build,
     fit_from,
     needs_retraining,
@@ -113,7 +115,8 @@ def shaping(work: Work, source: Source) -> Shaping:
     if not source.file:
         return shaping_of(source.outline or NO_TREE, policy_in(source.policy))
     rows = _rows(work, source)
-    return shaping_of(source.outline, rows.working, aside=rows.aside is not None)
+    read = partial(shaping_of, source.outline, rows.working, aside=rows.aside is not None)
+    return work.remember("shaping", source, read)
 
 
 def surveyor(work: Work, source: Source) -> Surveyor:
@@ -144,8 +147,12 @@ def model(work: Work, source: Source) -> Model:
         policy = policy_in(source.policy)
         if not (source.file or needs_file(source)):
             return build(policy, source.outline or None)
-        rows = working_rows(work, source)
-        return fit_from(origin_of(source), rows, work.progress, outline_of(source))[0]
+        rows, outline = working_rows(work, source), outline_of(source)
+        if not outline:
+            return fit_from(None, rows, work.progress)[0]
+        key = rows_key(source), outline.afresh
+        baseline = work.remember("baseline", key, lambda: baseline_of(outline, rows))
+        return fit_from(outline.origin, rows, work.progress, outline, baseline)[0]
 
     with plain_refusals(work, source):
         return work.remember("model", source, fit, most=8)

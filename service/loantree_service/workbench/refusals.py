@@ -30,10 +30,10 @@ def in_plain_terms(
         label = tree.features[fields["input"]].label
         remedy = " To send only approvals to a person, add a referral rule under Policy."
         return RefusedTreeError(
-            f"a better value of “{label}” would give a worse decision, so a decline could not be "
-            f"explained. These applicants would be {worse}: {leaf(low)}. These, who differ only "
-            f"for the better, would be {better}: {leaf(high)}. Change the other branch first, or "
-            "set the decision on a branch that holds both."
+            f"improving “{label}” alone would then worsen a decision.\n"
+            f"{worse.capitalize()}, though worse: {leaf(low)}\n"
+            f"{better.capitalize()}, though better: {leaf(high)}\n"
+            "Change the other branch first, or set the decision higher up the tree."
             + remedy
             * ("referred" in (worse, better))
         )

@@ -7,7 +7,7 @@ import msgspec
 
 from loantree import LoantreeError, Model, OutlineError, Verdict
 from loantree.drawing import Row, tree_rows
-from loantree.outline import Question, Shaping, path_to
+from loantree.outline import Question, Shaping, level_words, path_to, spared_levels
 from loantree.standing import Standing
 from loantree_service.jobs.task import Task, Work
 from loantree_service.workbench.drafts import Source
@@ -39,14 +39,25 @@ class Option(msgspec.Struct, frozen=True):
     gain: float | None = None
     may_be_chance: bool = False
 
+    def is_like(self, other: "Option") -> bool:
+        """In its words, or in its rows."""
+        pairs = zip(self.sides, other.sides, strict=True)
+        return self.input == other.input and all(
+            ours.words == theirs.words or ours.rows == theirs.rows for ours, theirs in pairs
+        )
+
 
 class Asking(msgspec.Struct, frozen=True):
-    """The form for a question. `choices` are by their places among the input's levels."""
+    """The form for a question. `choices` are by their places among the input's levels.
+
+    The `spared` ones may not count against anyone, so they are no choice.
+    """
 
     option: Option
     kind: str
     unit: str | None
     choices: dict[int, Side]
+    spared: list[str]
 
 
 class Selected(msgspec.Struct, frozen=True):
@@ -72,6 +83,7 @@ class TreeView(msgspec.Struct, frozen=True):
     figures: Figures | None = None
     before: Standing | None = None
     aside: int = 0
+    provisional: bool = False
     fault: str = ""
     can_mend: bool = False
 
@@ -85,7 +97,7 @@ class ShowTree(Task[TreeView], frozen=True):
     place: str
     input: str
 
-    doing: ClassVar[str] = "Counting the rows into the tree"
+    doing: ClassVar[str] = "Working out the tree"
 
     def run(self, work: Work) -> TreeView:
         from loantree_service.workbench import fitting
@@ -126,7 +138,15 @@ class ShowTree(Task[TreeView], frozen=True):
             with suppress(LoantreeError):
                 before = working_figures(work, self.before, self.live).standing
         rows = aside.rows if aside else 0
-        return TreeView(tree_rows(model), model.n_leaves, selected, figures, before, rows)
+        return TreeView(
+            tree_rows(model),
+            model.n_leaves,
+            selected,
+            figures,
+            before,
+            rows,
+            model.cutoff_basis == "provisional",
+        )
 
 
 class _Node:
@@ -147,7 +167,7 @@ class _Node:
         asked = self._option(split.question) if split else None
         best = surveyor.best(self._counted, place, tree.inputs) if surveyor else []
         options = [self._option(one.question, one) for one in best]
-        others = [one for one in options if not (asked and one.sides == asked.sides)]
+        others = [one for one in options if not (asked and one.is_like(asked))]
         known = {one.input: one for one in [*options, *filter(None, [asked])]}
         name = name or next(iter([asked.input] if asked else known), "")
         labels = {name: one.label for name, one in tree.inputs.items()}
@@ -176,7 +196,7 @@ class _Node:
 
     def _asking(self, name: str, option: Option | None) -> Asking:
         feature, levels = self._tree.inputs[name], self._tree.choices(self._place, name)
-        sides = [Side(feature.show(level)) for level in levels]
+        sides = [Side(level_words(feature, level)) for level in levels]
         if self._surveyor:
             groups = self._surveyor.by_level(name, levels, self._rows)
             sides = [Side(one.words, *group) for one, group in zip(sides, groups, strict=True)]
@@ -185,4 +205,5 @@ class _Node:
             "flag" if feature.flag else feature.input.kind,
             feature.unit,
             dict(zip(map(feature.input.levels.index, levels), sides, strict=True)),
+            sorted(map(feature.show, spared_levels(feature))),
         )

@@ -46,10 +46,12 @@ def fit_from(
     dataset: Dataset,
     progress: Progress = quiet,
     outline: Outline | None = None,
+    baseline: Baseline | None = None,
 ) -> tuple[Model, Start | None]:
     """The new model, and how it differs from `start`, with which `dataset` must have been read.
 
     With an `outline`, that is the tree, and `start` is the model of which it is an edit.
+    Whoever tries many edits may keep their `baseline_of`.
     """
     if start and start.has_data and not has_outcome_of(start, dataset.policy):
         raise ModelError(
@@ -62,7 +64,9 @@ def fit_from(
         return fit(dataset, progress).refuse_if_useless(), None
     check_counteroffer(dataset.policy, dataset.all_columns | dataset.absent)
     if outline:
-        model, draft, changes = Editing(outline._replace(origin=start), dataset, progress).edited()
+        model, draft, changes = Editing(
+            outline._replace(origin=start), dataset, progress, baseline
+        ).edited()
     else:
         assert start
         baseline = Baseline(start, dataset)

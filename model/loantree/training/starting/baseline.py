@@ -82,6 +82,11 @@ class Baseline:
         """To stand for a fresh tree, where nothing is to be inferred from the rows again."""
         return MonotoneTree(self.start.tree, {}, stated_orders(self.book.columns, self.policy))
 
+    @cached_property
+    def as_it_stands(self) -> Draft:
+        """The start's usable tree on these rows, for an edited one to be compared with."""
+        return self.rated(self.counted(self.usable([])))
+
     def usable(self, changes: list[Change]) -> Draft:
         """The start's tree, less its questions about inputs that are unusable."""
         return screen.without_failures(

@@ -29,10 +29,17 @@ from loantree.values.numbers import NumberFormat
 class Editing:
     """Raises OutlineError at the line of whatever the policy or the rows do not allow."""
 
-    def __init__(self, outline: Outline, dataset: Dataset, progress: Progress) -> None:
-        self._dataset, self._progress, self._origin = dataset, progress, outline.origin
-        with_data = outline.origin if outline.origin and outline.origin.has_data else None
-        self._baseline = Baseline(with_data, dataset, afresh=outline.afresh) if with_data else None
+    def __init__(
+        self,
+        outline: Outline,
+        dataset: Dataset,
+        progress: Progress,
+        baseline: Baseline | None = None,
+    ) -> None:
+        self._dataset, self._progress = dataset, progress
+        self._baseline = baseline or baseline_of(outline, dataset)
+        self._origin = baseline.start if baseline else outline.origin
+        outline = outline._replace(origin=self._origin)  # its nodes are known by identity
         self._afresh = bool(self._baseline and self._baseline.afresh)
         self._book = self._baseline.book if self._baseline else Book.of(dataset)
         self._features = askable_features(dataset)
@@ -50,7 +57,7 @@ class Editing:
         draft, earlier = _draft_of(written, self._origin), None
         if baseline:
             draft = screen.with_levels_placed(draft, baseline.start, book, constraints, changes)
-            earlier = baseline.rated(baseline.counted(baseline.usable([])))
+            earlier = baseline.as_it_stands
         rows = baseline.rows if baseline else rows_past(dataset, dataset.policy)
         draft = Counting(dataset, book, earlier, afresh=self._afresh).counted(draft, rows)
         _refuse_unjudged(written, draft)
@@ -108,6 +115,12 @@ class Editing:
             [region.verdict for region in model.compiled.regions],
         )
         return model, draft
+
+
+def baseline_of(outline: Outline, dataset: Dataset) -> Baseline | None:
+    """It serves every edit of the outline on these rows."""
+    origin = outline.origin
+    return Baseline(origin, dataset, afresh=outline.afresh) if origin and origin.has_data else None
 
 
 def askable_features(dataset: Dataset) -> dict[str, Feature]:

@@ -193,7 +193,7 @@ def test_a_freed_decision_is_as_it_was_grown(work, grown):
 def test_a_refusal_names_branches_and_no_line(work, grown):
     tree = fitting.model(work, grown).tree
     best = max(leaves_of(tree), key=lambda place: path_to(tree, place)[-1].probability)
-    with pytest.raises(LoantreeError, match=r"would be declined: “.*Credit score") as refusal:
+    with pytest.raises(LoantreeError, match=r"Declined, though better: “.*Credit score") as refusal:
         after(work, grown, Decide, best, "declined")
     assert "line" not in str(refusal.value).split()
     with pytest.raises(LoantreeError, match=r"at “sex in {Male} -> cutoff”: the tree may not ask"):
