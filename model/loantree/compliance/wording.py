@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from loantree.compliance.grounds import objection_to
 from loantree.errors import Finding
 from loantree.phrases import label_of
+from loantree.policy.rules import KnockoutRule
 from loantree.policy.sections import Policy
 
 
@@ -26,5 +27,6 @@ def wording_findings(policy: Policy) -> Iterator[Finding]:
         worded += [(text, [name]) for text in (*texts, *spec.reason_for.values())]
     for text, names in worded:
         if text and (objection := objection_to_wording(policy, text, names)):
-            warning = f"a letter may give the reason {text!r}. {objection}"
-            yield Finding("unlawful_reason", warning, {"text": text})
+            warning = f"Letters would give the reason {text!r}. {objection}"
+            about = {"input": names[0]} if names else {"kind": KnockoutRule.kind, "rule": text}
+            yield Finding("unlawful_reason", warning, {"text": text, **about})

@@ -104,8 +104,8 @@ def figures(work: Work, source: Source) -> Figures:
     if model:
         tables = {rule.kind: table for table in RULE_TABLES for rule in getattr(policy, table)}
         for warning in model.warnings():
-            at = f"{tables[warning.fields['kind']]}:{warning.fields['rule']}"
-            found.warnings[at] = warning.text
+            if rule := warning.fields.get("rule"):  # the others are of an input's wording
+                found.warnings[f"{tables[warning.fields['kind']]}:{rule}"] = warning.text
     if rows:
         _count(found, rows, model)
     return found

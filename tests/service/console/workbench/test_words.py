@@ -17,7 +17,7 @@ from loantree_service.workbench.previews import ReadPreview
 from loantree_service.workbench.rewording import DescribeInputs, WordLetters, WordReasons
 from loantree_service.workbench.starting import start_from
 from loantree_service.workbench.words import ReadWords, model_of
-from tests.service.console.workbench.conftest import ADA
+from tests.service.console.workbench.conftest import ADA, DATA
 
 pytestmark = pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
 
@@ -287,3 +287,12 @@ def test_what_only_a_rate_sheet_asks_can_be_worded_and_previewed(bench):
     assert readiness.unstated(draft.model) == {}
     for row in draft.words.reasons:
         assert f"{row.text}." in as_text(draft.preview(row.id).letter).decode()
+
+
+def test_wording_that_came_with_the_policy_is_flagged_in_each_step(new_draft, look):
+    policy = (DATA / "auto.toml").read_bytes().replace(b'"Repossession"', b'"You are divorced"')
+    policy = policy.replace(b"Credit history is too short", b"You are pregnant")
+    path = f"/console/workbench/{new_draft(policy).id}"
+    assert "You are divorced" in look(f"{path}/words").links
+    for step in ("words", "policy", "handover"):
+        assert "This refers to marital status" in look(f"{path}/{step}").text
