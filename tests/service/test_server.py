@@ -218,7 +218,6 @@ def test_serve_says_what_stops_it_and_promotes_nothing(cli, empty_services, tmp_
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert "--port" in cli("serve", tmp_path / "model.json", "--port", port, status=1).stderr
-    assert "no model is live" in cli("serve", "--port", port, status=1).stderr
     (tmp_path / "model.json").write_text("{")
     assert "damaged" in cli("serve", tmp_path / "model.json", "--port", port, status=1).stderr
     assert empty_services.registry.list() == []

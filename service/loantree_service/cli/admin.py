@@ -58,14 +58,17 @@ def welcome(
         _offer_once(services.registry, rules)
     key = services.keys.kept_in(services.settings.home / "submitter.key", "submitter", "first run")
     url = services.settings.address(f"http://127.0.0.1:{port}")
-    first, *others = services.registry.lineup().all()
-    click.echo(
-        f"\nAsk for a decision{of_product(first.product)}:\n\n"
-        f"curl -s {url}/v1/decisions -H 'Authorization: Bearer {key}' "
-        f"-H 'Content-Type: application/json' {_example(first)}"
-    )
-    for live in others:
-        click.echo(f"\nFor {live.product}, end it with this instead:\n\n{_example(live)}")
+    lineup = services.registry.lineup()
+    for place, live in enumerate(map(lineup.choose, lineup.versions)):
+        click.echo(
+            f"\nFor {live.product}, end it with this instead:\n\n{_example(live)}"
+            if place
+            else f"\nAsk for a decision{of_product(live.product)}:\n\n"
+            f"curl -s {url}/v1/decisions -H 'Authorization: Bearer {key}' "
+            f"-H 'Content-Type: application/json' {_example(live)}"
+        )
+    if lineup.is_first_run:
+        click.echo("\nTo build your own model, open the console below and choose Workbench.")
     click.echo(
         f"\nAPI docs: {url}/docs\n"
         f"Console:  {services.sessions.link(url, 'admin', FIRST_RUN, operator())}\n"

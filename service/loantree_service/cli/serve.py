@@ -48,7 +48,7 @@ def serve(files: tuple[Path, ...], host: str, port: int, workers: int | None) ->
     with Services() as services:
         registry = services.registry
         adopted = registry.adopt_all(list(given.values()), operator())
-        served = registry.lineup().all()
+        served = registry.lineup().all() if registry.lineup().versions else []
         advice = (one for model in adopted for one in registry.advice(registry.product_of(model)))
         notes = list(dict.fromkeys(map(with_remedy, advice))) if len(served) > len(given) else []
         notes += [
@@ -68,7 +68,14 @@ def serve(files: tuple[Path, ...], host: str, port: int, workers: int | None) ->
     address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
     prefix = services.settings.prefix
     models = ", ".join(f"model {one.model.version}{of_product(one.product)}" for one in served)
-    notes.append(f"Serving {models} at http://{address}{prefix} (API docs at {prefix}/docs)")
+    if not served:
+        notes.append(
+            f"No model is live in {services.settings.store_name}, so every decision is refused. "
+            "To build one in the workbench, sign in with `loantree console`."
+        )
+    notes.append(
+        f"Serving {models or 'the console'} at http://{address}{prefix} (API docs at {prefix}/docs)"
+    )
     server.serve(services.settings, address, workers or server.default_workers(), notes)
 
 

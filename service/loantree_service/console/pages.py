@@ -76,6 +76,7 @@ def page(
             if method == "POST":
                 if uploads and not _is_admitted(roles):  # so its body was not read
                     return _refuse_upload(roles)
+                g.upload_page = uploads and back_to(back)
                 forms.check_post(max_bytes)
             if roles and (refusal := _turn_away(session, roles, back)):
                 return refusal
@@ -236,5 +237,5 @@ def error_page(error: Exception) -> tuple[Response, int]:
         detail = f"This is a fault in loantree. Its log has the request {request_id}."
     elif status == 503:
         detail += ". Try again shortly; if it lasts, the server's log says more."
-    title = HTTPStatus(status).phrase.capitalize()
+    title = "That is too large" if status == 413 else HTTPStatus(status).phrase.capitalize()
     return templating.render("problem.html", title=title, detail=detail), status

@@ -4,18 +4,24 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from flask import request
+from flask import g, request
 from werkzeug import Response
 from wtforms import Field, StringField
 
 from loantree import InvalidApplicantError, Model
 from loantree.drawing import Point, plane_inputs
 from loantree.values import Feature, Value, plain
-from loantree_service.access.keys import ANY_KEY
+from loantree_service.access.keys import ANALYSTS, ANY_KEY
 from loantree_service.access.unsent import UnsentForm
 from loantree_service.console.forms import ChoiceField, Form, unsent, unsent_fields
 from loantree_service.console.letter_pages import previewed
-from loantree_service.console.pages import page, requested_model, services, show_product
+from loantree_service.console.pages import (
+    page,
+    redirect_to,
+    requested_model,
+    services,
+    show_product,
+)
 from loantree_service.console.templating import render
 from loantree_service.letters.action_taken import ActionTaken
 
@@ -40,11 +46,15 @@ class ApplicantForm(Form):
 
 @page("GET", "", ANY_KEY)
 def tree() -> Response:
+    lineup, builds = services.registry.lineup(), g.holder.role in ANALYSTS
+    if builds and not (lineup.versions or request.args or services.registry.history()):
+        return redirect_to(".workbench")
     model = requested_model()
     return render(
         "tree.html",
         model=model,
         live=_live_beside(model),
+        first_run=builds and (model.policy.sample or not lineup.versions) and lineup.is_first_run,
         points=list(_dots(model)) if plane_inputs(model) else [],
         approved=sum(rule.rows or 0 for rule in model.rules() if rule.decision == "approved"),
     )

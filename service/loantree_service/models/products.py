@@ -46,6 +46,11 @@ class Lineup:
         """For a request that names no product: the unnamed one, else the only one."""
         return min(self.versions) if UNNAMED in self.versions or len(self.versions) == 1 else None
 
+    @property
+    def is_first_run(self) -> bool:
+        """Whether nothing is live but made-up samples."""
+        return all(self.choose(product).model.policy.sample for product in self.versions)
+
     def product(self, asked: str | None = None) -> str:
         """The live product that is meant. Raises InvalidRequestError, which lists them."""
         if not self.versions:

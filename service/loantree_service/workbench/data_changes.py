@@ -58,8 +58,8 @@ class NewColumns(Change, frozen=True):
         if "unstated_weight" in codes or _stop(work, source):
             return changed, self.what
         if "leak" in codes:
-            fault = "alone, it gives the outcome away. Say how it is known when someone applies"
-            raise FieldsError({"keep": fault})
+            leak = f"{error.findings[0].fields['column']} gives the outcome away"
+            raise FieldsError({"keep": f"{leak}. To use it, say how it is known at application"})
         raise error
 
 

@@ -1,5 +1,6 @@
 """What the lender may say about a file, as edits to the policy's text."""
 
+import json
 import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
@@ -38,17 +39,10 @@ def with_data(text: str, values: Mapping[str, str | None]) -> str:
 
 
 def with_outcome(text: str, column: str, way: str, sorting: Mapping[str, list[str]]) -> str:
-    """`way` is "repaid" or "approve". `sorting` has the "good", "bad" and "ignore" values.
-
-    An earlier outcome's column is dropped, since nobody knows it when they apply.
-    """
-    tables = tomllib.loads(text)
-    earlier = tables.get("outcome", {}).get("column")
-    if tables.keys() <= {"product", "data"}:
-        text = UNDRAFTED + text
+    """`way` is "repaid" or "approve". `sorting` has the "good", "bad" and "ignore" values."""
+    if tomllib.loads(text).keys() <= {"product", "data"}:
+        text = UNDRAFTED + text.removeprefix(UNDRAFTED)
     text = without_columns(text, [column])
-    if earlier and name_key(earlier) != name_key(column):
-        text = with_dropped(text, [earlier])
     outcome: dict[str, Any] = {"column": column, "approve": None, "repaid": None}
     outcome |= {way: sorting["good"], "bad": sorting["bad"], "ignore": sorting["ignore"] or None}
     return with_values(text, {("outcome", key): value for key, value in outcome.items()})
@@ -107,8 +101,9 @@ def without_columns(text: str, names: list[str]) -> str:
 
 def why_dropped(text: str) -> dict[str, str]:
     """The comment beside each name in a `drop` of many lines, where a drafted policy says why."""
-    beside = dict(re.findall(r'(?m)^\s+"([^"\\]+)",\s*# (.+)$', text))
-    return {name: beside[name] for name in _dropped(text) if name in beside}
+    found = dict(re.findall(r'(?m)^\s+(".+"),  # (.+)$', text))
+    written = {name: json.dumps(name, ensure_ascii=False) for name in _dropped(text)}
+    return {name: found[one] for name, one in written.items() if one in found}
 
 
 def _without_inputs(text: str, names: list[str]) -> str:

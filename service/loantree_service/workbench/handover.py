@@ -121,6 +121,7 @@ class Submit(Change, frozen=True):
         dataset, hashes, page = None, b"", ""
         if source.file:
             dataset, page = fitting.dataset(work, source), Report(source).run(work)
+            provenance["file"] = source.file  # for the next draft, while this one keeps it
             provenance["hashed"], hashes = TrainingRows.of(dataset)
             provenance["file"] = source.file
         work.progress("Comparing it with the live version.")

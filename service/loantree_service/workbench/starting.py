@@ -4,7 +4,7 @@ import io
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import msgspec
@@ -43,7 +43,7 @@ def start(
     drafts = Drafts(services.database)
     if not file:
         return drafts.create(name, source, what, by, base)
-    draft = drafts.create(name or PurePath(file.name).stem, Source(), what, by, base)
+    draft = drafts.create(name or file.name.partition(".")[0], Source(), what, by, base)
     stored = Files(services.database).add(draft.id, *file)
     source = Source(source.policy, source.outline, stored.id)
     return drafts.save(Edit(draft.id, 1, "", by), source, f"Added the file {stored.name}")

@@ -1,6 +1,7 @@
 """Working out a file's contents and its survey. Only a child process imports this."""
 
 import math
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -21,6 +22,7 @@ from loantree_service.workbench.drafts import Source
 from loantree_service.workbench.survey import Bin, ColumnFacts, Contents, Survey, as_stated
 
 MOST_ORDERED = 40
+_EITHER_WAY = re.compile(r"\s*\d\d?[/-]\d\d?[/-]\d+")
 
 
 def contents(work: Work, file: str, text: str) -> Contents:
@@ -35,7 +37,8 @@ def contents(work: Work, file: str, text: str) -> Contents:
         if table.frame.empty:
             raise DataError("the file has no rows below its header")
     except DataError as error:
-        cause = str(error).removeprefix(f"{path}: ").removeprefix(f"{path} cannot be read: ")
+        damaged = "it is damaged, or is not the kind of file that its name says: "
+        cause = str(error).removeprefix(f"{path}: ").replace(f"{path} cannot be read: ", damaged)
         findings = [Finding(one.code, cause) for one in error.findings]
         return Contents(sheets, fault=Fault(cause, findings))
     chosen = (one for one in table.notes if isinstance(one, Finding) and one.code == "sheet_chosen")
@@ -125,6 +128,7 @@ def _unclear_dates(whole: Dataset) -> Iterator[Finding]:
     """Training reads no date, but the validator's report does."""
     data = whole.policy.data
     if data.date and data.date in whole.frame:
-        spellings = [str(one) for one in whole.frame[data.date].dropna().unique()]
+        starts = (_EITHER_WAY.match(str(one)) for one in whole.frame[data.date].dropna().unique())
+        spellings = sorted({one[0].strip() for one in starts if one})
         days = possible_days(spellings, data.date_order)
         yield from [either_order(one, days[one]) for one in spellings if len(days[one]) > 1][:1]

@@ -101,7 +101,11 @@ def _is_ready(draft: Draft, contents: Contents) -> bool:
 def _render(template: str, draft: Draft, contents: Contents, **values: Any) -> Response:
     policy = policy_in(draft.source.policy)
     stated = {key: getattr(policy.data, key) or "" for key in READING}
-    reading = filled(ReadingForm, "draft_reading", **stated | {"sheet": contents.sheet or ""})
+    stated["sheet"] = contents.sheet or ""
+    code = next((one.code for one in contents.fault.findings), "") if contents.fault else ""
+    if code == "in_utf8" or (code == "not_in_encoding" and not policy.data.encoding):
+        stated["encoding"] = "" if policy.data.encoding else "cp1252"  # the likeliest way on
+    reading = filled(ReadingForm, "draft_reading", **stated)
     reading.sheet.choices = contents.sheets
     return render(
         template,
@@ -109,6 +113,7 @@ def _render(template: str, draft: Draft, contents: Contents, **values: Any) -> R
         has_outcome=has_outcome(draft.source.policy),
         file=_stored(draft),
         contents=contents,
+        code=code,
         reading=reading,
         upload=UploadForm.restored("draft_upload"),
         most_bytes=MAX_FILE_BYTES,
@@ -190,12 +195,14 @@ def draft_outcome(draft: Draft) -> Response | UnsentForm:
     if not (contents := _contents(draft)).values:
         return draft_file(draft)
     candidates, text = likely_outcomes(contents), draft.source.policy
+    lost = has_outcome(text) and not _is_ready(draft, contents)
     if (at := request.args.get("at")) not in candidates:
-        lost = has_outcome(text) and not _is_ready(draft, contents)
         return _render("data_outcomes.html", draft, contents, candidates=candidates, lost=lost)
     policy, values = policy_in(text), candidates[at]
     now, shown = policy.outcome, {"product": policy.product or ""}
-    if has_outcome(text) and name_key(now.column) == name_key(at):
+    if has_outcome(text) and not lost and name_key(now.column) != name_key(at):
+        shown["earlier"] = now.column
+    elif has_outcome(text) and not lost:
         groups = {"good": now.good, "bad": now.bad, "ignore": now.ignore}
         known = {fold(level_of(one)): group for group, held in groups.items() for one in held}
         other = "bad" if len(values) == 2 and not now.bad else ""
@@ -218,6 +225,8 @@ def draft_set_outcome(draft: Draft) -> Response | UnsentForm:
     if (way := sent.get("way", "")) not in ("repaid", "approve"):
         raise FieldsError({"way": "say what this column records"})
     text = data_edits.with_outcome(draft.source.policy, column, way, sorting)
+    if earlier := sent.get("earlier"):  # an outcome is not known when someone applies
+        text = data_edits.with_dropped(text, [earlier])
     if "sheet" in sent:  # or the outcome's name would choose among the sheets
         text = data_edits.with_data(text, {"sheet": sent["sheet"]})
     text = with_values(text, {("product",): checked_product(sent.get("product", ""))})
