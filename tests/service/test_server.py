@@ -213,6 +213,17 @@ Connection.data_received = lambda self, data: int(data) if b"Ada" in data else r
         assert "Ada" not in server.log
 
 
+def test_a_server_with_no_model_starts_and_opens_at_the_workbench(empty_services, monkeypatch):
+    monkeypatch.setattr(Server, "_ready", lambda server: "No model is live" in server.log)
+    with Server(empty_services.settings, workers=1) as server, session() as browser:
+        link = empty_services.sessions.link(server.url, "analyst", "Ada", "tester")
+        csrf = re.search(r'name="csrf" value="(.*?)"', browser.get(link).text)[1]
+        page = browser.post(link, {"csrf": csrf})
+        assert page.url == f"{server.url}/console/workbench"
+        assert "No model is live yet" in page.text
+        assert browser.get(f"{server.url}/readyz").status_code == 503
+
+
 def test_serve_says_what_stops_it_and_promotes_nothing(cli, empty_services, tmp_path):
     small_model().save(tmp_path / "model.json")
     with socket.create_server(("127.0.0.1", 0)) as taken:

@@ -55,6 +55,11 @@ class ChoiceField(wtforms.SelectField):
         return choices
 
 
+def choices(labels: Mapping[str, str]) -> list[wtforms.SelectChoice]:
+    """From the label of each value."""
+    return [wtforms.SelectChoice(value, label) for value, label in labels.items()]
+
+
 class Form(wtforms.Form):
     """`stale_message` is for a post whose subject has changed since its page was shown."""
 

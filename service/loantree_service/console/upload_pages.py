@@ -29,8 +29,8 @@ class UploadForm(forms.Form):
 
 class ReadingForm(forms.Form):
     sheet = forms.ChoiceField(choices=[])
-    encoding = forms.ChoiceField(choices=[SelectChoice(*one) for one in ENCODINGS.items()])
-    decimal = forms.ChoiceField(choices=[SelectChoice(*one) for one in MARKS.items()])
+    encoding = forms.ChoiceField(choices=forms.choices(ENCODINGS))
+    decimal = forms.ChoiceField(choices=forms.choices(MARKS))
 
 
 def own() -> Uploads:

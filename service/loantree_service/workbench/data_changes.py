@@ -6,7 +6,6 @@ from typing import ClassVar
 from msgspec.structs import replace
 
 from loantree import FieldsError, LoantreeError
-from loantree.outline import read_outline
 from loantree.policy import policy_in
 from loantree_service.jobs.task import Work
 from loantree_service.workbench.changes import Change
@@ -27,16 +26,13 @@ class NewReading(Change, frozen=True):
     doing: ClassVar[str] = "Reading the file"
 
     def changed(self, work: Work, source: Source) -> tuple[Source, str]:
-        from loantree.training import has_outcome_of
+        from loantree_service.workbench.fitting import with_tree_kept
 
-        policy = policy_in(self.policy)
+        policy_in(self.policy)
         changed = _drafted(work, Source(self.policy, source.outline, self.file))
-        origin = read_outline(source.outline).origin if source.outline else None
-        if not (origin and origin.has_data) or has_outcome_of(origin, policy):
-            return changed, self.what
-        if kept := _with_questions_kept(work, source, changed):
-            return kept, f"{self.what}. The tree keeps its questions, and is counted again"
-        return replace(changed, outline=""), f"{self.what}. The tree must be grown again"
+        with suppress(LoantreeError):
+            changed = with_tree_kept(work, source, changed)
+        return changed, self.what
 
 
 class NewColumns(Change, frozen=True):
@@ -85,17 +81,3 @@ def _drafted(work: Work, source: Source) -> Source:
             drafted = draft_policy(table(work, source.file, policy), policy)
             return replace(source, policy=over_draft(drafted, source.policy))
     return source
-
-
-def _with_questions_kept(work: Work, source: Source, changed: Source) -> Source | None:
-    """A tree that somebody has shaped is kept as a written one, if the new outcome allows it."""
-    from loantree_service.workbench.fitting import model
-
-    with suppress(LoantreeError):
-        if model(work, source).tree.pinned:
-            model(
-                work,
-                kept := replace(changed, outline=source.outline.rpartition("\nexported from")[0]),
-            )
-            return kept
-    return None

@@ -23,6 +23,7 @@ from loantree_service.workbench.policy_text import with_values
 
 MAX_TEXT_BYTES = 2 * 10**6
 _RULES_ONLY = "# A loantree policy, begun with no data. Its rules decide.\n"
+_MAY_BE_EMPTY = {"data", "tree", "cutoff", "lender", "letters", "pricing"}
 
 
 class Upload(NamedTuple):
@@ -143,9 +144,8 @@ def _policy_text(model: Model, provenance: dict[str, Any]) -> str:
     if not model.has_data and "outcome" not in stated:
         window = model.policy.outcome.window_months
         tables["outcome"] = {"window_months": window} if window else None
-    gone: dict[str, Any] = {
-        name: {} if isinstance(table, dict) else None for name, table in stated.items()
-    }
+    # A table that may be empty stays, with its comments.
+    gone = dict.fromkeys(stated) | {name: {} for name in stated.keys() & _MAY_BE_EMPTY}
     return with_values(text, {(name,): table for name, table in (gone | tables).items()})
 
 

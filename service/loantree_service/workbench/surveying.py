@@ -87,9 +87,12 @@ def _facts(
     name: str, whole: Dataset, rows: Dataset, bins: list[InputBin], notes: list[str]
 ) -> ColumnFacts:
     policy = whole.policy
+    own = [one.removeprefix(f"{name}: ") for one in notes if one.startswith(f"{name}: ")]
+    beyond = [one for one in notes if re.search(f" with {re.escape(name)} (below|above) ", one)]
+    note = " ".join([*own, *beyond])
     if cause := whole.left_out.get(name):
         keepable = may_be_kept(name, cause, policy)
-        return ColumnFacts(name, policy.spec(name), "", cause.why, cause.kind, keepable)
+        return ColumnFacts(name, policy.spec(name), note, cause.why, cause.kind, keepable)
     column, spec = whole.columns[name], policy.spec(name)
     counts, numbers = column.level_counts(), column.numbers
     span = None
@@ -100,7 +103,7 @@ def _facts(
     return ColumnFacts(
         name,
         spec,
-        next((one.removeprefix(f"{name}: ") for one in notes if one.startswith(f"{name}: ")), ""),
+        note,
         bins=[Bin(one.label, one.numeric, one.rows, one.share, one.bad_rate) for one in bins],
         information_value=math.fsum(one.information_value for one in bins),
         trend=0 if numbers is None else rows.trend(name),

@@ -10,7 +10,7 @@ from loantree import FieldsError, drawing
 from loantree.values import LARGEST, name_key, parse_number, plain
 from loantree_service.access.unsent import UnsentForm
 from loantree_service.console import forms
-from loantree_service.console.forms import ChoiceField
+from loantree_service.console.forms import ChoiceField, choices
 from loantree_service.console.workbench.data import filled, surveyed
 from loantree_service.console.workbench.steps import change, edit, render, step
 from loantree_service.workbench import data_edits
@@ -40,7 +40,7 @@ class Row(forms.Form):
 class CodeRow(Row):
     code = StringField()
     meaning = StringField()
-    use = ChoiceField(choices=list(CODE_USES.items()), default="code")
+    use = ChoiceField(choices=choices(CODE_USES), default="code")
 
 
 class RankRow(Row):
@@ -53,8 +53,8 @@ class ColumnForm(forms.Form):
 
     keep = StringField()
     shown = HiddenField()
-    type = ChoiceField(choices=list(TYPES.items()))
-    direction = ChoiceField(choices=list(DIRECTIONS.items()))
+    type = ChoiceField(choices=choices(TYPES))
+    direction = ChoiceField(choices=choices(DIRECTIONS))
     unit = StringField()
     min = StringField()
     max = StringField()
@@ -77,7 +77,7 @@ def draft_column(draft: Draft) -> Response:
     column = columns[place]
     form = filled(ColumnForm, "draft_set_column", **_as_typed(column))
     if not column.spec.type:
-        form.type.choices.insert(0, ("", "As its values suggest"))
+        form.type.choices = choices({"": "As its values suggest"} | TYPES)
     bars = [(one.bad_rate, one.numeric) for one in column.bins]
     return render(
         "data_column.html",

@@ -12,7 +12,7 @@ from loantree.policy import policy_in
 from loantree.values import fold, level_of, name_key
 from loantree_service.access.unsent import UnsentForm
 from loantree_service.console import forms
-from loantree_service.console.forms import ChoiceField
+from loantree_service.console.forms import ChoiceField, choices
 from loantree_service.console.pages import services
 from loantree_service.console.workbench.start import uploaded_file
 from loantree_service.console.workbench.steps import change, drafts, edit, render, result, step
@@ -54,9 +54,9 @@ class UploadForm(forms.Form):
 
 class ReadingForm(forms.Form):
     sheet = ChoiceField(choices=[])
-    encoding = ChoiceField(choices=list(ENCODINGS.items()))
-    decimal = ChoiceField(choices=list(MARKS.items()))
-    date_order = ChoiceField(choices=list(DATE_ORDERS.items()))
+    encoding = ChoiceField(choices=choices(ENCODINGS))
+    decimal = ChoiceField(choices=choices(MARKS))
+    date_order = ChoiceField(choices=choices(DATE_ORDERS))
 
 
 class LoanForm(forms.Form):
@@ -106,7 +106,7 @@ def _render(template: str, draft: Draft, contents: Contents, **values: Any) -> R
     if code == "in_utf8" or (code == "not_in_encoding" and not policy.data.encoding):
         stated["encoding"] = "" if policy.data.encoding else "cp1252"  # the likeliest way on
     reading = filled(ReadingForm, "draft_reading", **stated)
-    reading.sheet.choices = contents.sheets
+    reading.sheet.choices = choices({title: title for title in contents.sheets})
     return render(
         template,
         policy=policy,
@@ -137,7 +137,7 @@ def draft_data(draft: Draft) -> Response | UnsentForm:
     loan = filled(LoanForm, "draft_loan", product=policy.product, **roles)
     for role in ROLES:
         fitting = [one.name for one in survey.columns if survey.fault or one.may_be(role)]
-        loan[role].choices = [("", "None"), *((name, name) for name in fitting)]
+        loan[role].choices = choices({"": "None"} | {name: name for name in fitting})
     why_dropped = data_edits.why_dropped(draft.source.policy)
     return _render(
         "data.html", draft, _contents(draft), survey=survey, loan=loan, why_dropped=why_dropped
