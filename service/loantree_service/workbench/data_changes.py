@@ -5,12 +5,13 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 
-from loantree import FieldsError, LoantreeError
+from loantree import DataError, FieldsError, LoantreeError, PolicyError
 from loantree.policy import policy_in
 from loantree_service.jobs.task import Work
 from loantree_service.workbench.changes import Change
 from loantree_service.workbench.data_edits import UNDRAFTED, over_draft
 from loantree_service.workbench.drafts import Source
+from loantree_service.workbench.policy_refusals import in_words
 
 
 class NewReading(Change, frozen=True):
@@ -44,30 +45,42 @@ class NewColumns(Change, frozen=True):
     doing: ClassVar[str] = "Reading the columns"
 
     def changed(self, work: Work, source: Source) -> tuple[Source, str]:
-        from loantree_service.workbench.fitting import under_policy
+        try:
+            return self._checked(work, source), self.what
+        except (DataError, PolicyError) as error:
+            raise PolicyError(in_words(str(error), {})) from None
+
+    def _checked(self, work: Work, source: Source) -> Source:
+        from loantree_service.workbench.fitting import dataset, under_policy
 
         policy_in(self.policy)
         changed = _drafted(work, replace(source, policy=self.policy))
-        if not (error := _stop(work, changed)):
-            return under_policy(work, source, changed.policy), self.what
-        codes = {one.code for one in error.findings}
-        if "unstated_weight" in codes or _stop(work, source):
-            return changed, self.what
-        if "leak" in codes:
-            leak = f"{error.findings[0].fields['column']} gives the outcome away"
-            raise FieldsError({"keep": f"{leak}. To use it, say how it is known at application"})
-        raise error
+        try:
+            if changed.file:
+                dataset(work, changed)
+        except LoantreeError as error:
+            if _is_for_the_page(work, source, error):
+                return changed
+            if leaks := [one.fields["column"] for one in error.findings if one.code == "leak"]:
+                fault = "gives the outcome away. To use it, say how it is known at application"
+                raise FieldsError({"keep": f"{leaks[0]} {fault}"}) from None
+            raise
+        return under_policy(work, source, changed.policy)
 
 
-def _stop(work: Work, source: Source) -> LoantreeError | None:
+def _is_for_the_page(work: Work, before: Source, error: LoantreeError) -> bool:
+    """Whether training was stopped already, or the change only raises a question about the file."""
     from loantree_service.workbench.fitting import dataset
 
     try:
-        if source.file:
-            dataset(work, source)
-    except LoantreeError as error:
-        return error
-    return None
+        unread = dataset(work, before).left_out
+    except LoantreeError:
+        return True
+    return any(
+        one.code in ("unstated_weight", "ambiguous_decimal")
+        or (one.code == "bad_cell" and one.fields["column"] in unread)
+        for one in error.findings
+    )
 
 
 def _drafted(work: Work, source: Source) -> Source:

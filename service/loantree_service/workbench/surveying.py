@@ -19,6 +19,7 @@ from loantree_service.jobs.task import Work
 from loantree_service.workbench import fitting
 from loantree_service.workbench.data_edits import has_outcome
 from loantree_service.workbench.drafts import Source
+from loantree_service.workbench.policy_refusals import in_words
 from loantree_service.workbench.survey import Bin, ColumnFacts, Contents, Survey, as_stated
 
 MOST_ORDERED = 40
@@ -69,7 +70,8 @@ def survey(work: Work, source: Source) -> Survey:
         names = tidy_names(_table(work, source.file, source.policy).frame.columns)
         inputs = [name for name in names if name_key(name) != name_key(policy.outcome.column)]
         columns = [as_stated(name, policy) for name in inputs]
-        return Survey(columns, Fault.of(error), _missing(policy, names))
+        fault = Fault(in_words(str(error), {}), error.findings)
+        return Survey(columns, fault, _missing(policy, names))
     work.progress("Counting each column's bad rate.")
     bins, notes = training_bins(rows), list(map(str, whole.summary))
     names = [name for name in map(str, whole.frame) if name in bins or name in whole.left_out]
