@@ -33,7 +33,7 @@ class NewReading(Change, frozen=True):
         changed = _drafted(work, Source(self.policy, source.outline, self.file))
         with suppress(LoantreeError):
             changed = with_tree_kept(work, source, changed)
-        return changed, self.what
+        return _told(source, changed, self.what)
 
 
 class NewColumns(Change, frozen=True):
@@ -46,7 +46,7 @@ class NewColumns(Change, frozen=True):
 
     def changed(self, work: Work, source: Source) -> tuple[Source, str]:
         try:
-            return self._checked(work, source), self.what
+            return _told(source, self._checked(work, source), self.what)
         except (DataError, PolicyError) as error:
             raise PolicyError(in_words(str(error), {})) from None
 
@@ -66,6 +66,10 @@ class NewColumns(Change, frozen=True):
                 raise FieldsError({"keep": f"{leaks[0]} {fault}"}) from None
             raise
         return under_policy(work, source, changed.policy)
+
+
+def _told(source: Source, changed: Source, what: str) -> tuple[Source, str]:
+    return changed, what + ", and updated the tree to suit" * (changed.outline != source.outline)
 
 
 def _is_for_the_page(work: Work, before: Source, error: LoantreeError) -> bool:

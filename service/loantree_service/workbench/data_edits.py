@@ -87,6 +87,19 @@ def with_input(text: str, name: str, values: Mapping[str, Any]) -> str:
     return with_values(text, {("inputs", spelt, key): value for key, value in values.items()})
 
 
+def with_meanings(text: str, meanings: Mapping[str, str]) -> str:
+    """For every input that lists one of these codes, and does not yet say what it means."""
+    return with_values(
+        text,
+        {
+            ("inputs", name, "codes", code): meanings[code]
+            for name, spec in tomllib.loads(text).get("inputs", {}).items()
+            for code, meaning in spec.get("codes", {}).items()
+            if meanings.get(code) and not meaning
+        },
+    )
+
+
 def stated_of(text: str, name: str) -> dict[str, Any]:
     """The input's table, as written."""
     return dict(tomllib.loads(text).get("inputs", {}).get(_spelt(text, name), {}))

@@ -145,7 +145,9 @@ def _policy_text(model: Model, provenance: dict[str, Any]) -> str:
         window = model.policy.outcome.window_months
         tables["outcome"] = {"window_months": window} if window else None
     # A table that may be empty stays, with its comments.
-    gone = dict.fromkeys(stated) | {name: {} for name in stated.keys() & _MAY_BE_EMPTY}
+    gone: dict[str, Any] = dict.fromkeys(stated) | {
+        name: {} for name in stated.keys() & _MAY_BE_EMPTY
+    }
     return with_values(text, {(name,): table for name, table in (gone | tables).items()})
 
 

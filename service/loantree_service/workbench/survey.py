@@ -4,6 +4,7 @@ import re
 from typing import ClassVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loantree import Finding
 from loantree.policy import InputSpec, Policy
@@ -83,6 +84,8 @@ def as_stated(name: str, policy: Policy) -> ColumnFacts:
     """What is known of a column while no rows can be read: only what the policy says."""
     stated = (one for key, one in policy.inputs.items() if name_key(key) == name_key(name))
     spec = next(stated, InputSpec())
+    if not spec.type and (spec.order or spec.values or spec.dummies):
+        spec = replace(spec, type="category")
     dropped = name_key(name) in map(name_key, policy.data.drop)
     why, cause = ("the policy drops it", "policy") if dropped else ("", "")
     return ColumnFacts(name, spec, "", why, cause, True, categories=list(map(str, spec.values)))

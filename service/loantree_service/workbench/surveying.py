@@ -98,7 +98,7 @@ def _facts(
     column, spec = whole.columns[name], policy.spec(name)
     counts, numbers = column.level_counts(), column.numbers
     span = None
-    if numbers is not None and not np.isnan(numbers).all():
+    if numbers is not None and not (spec.bands or np.isnan(numbers).all()):
         span = float(np.nanmin(numbers)), float(np.nanmax(numbers))
     spared = (*whole.protected_categories.get(name, ()), *(spec.never_against or ()))
     categories = [one for one in counts if one and one not in spared] if numbers is None else []

@@ -4,7 +4,7 @@ from typing import Any
 
 from flask import abort, redirect, request, url_for
 from werkzeug import Response
-from wtforms import FieldList, FormField, HiddenField, StringField
+from wtforms import BooleanField, FieldList, FormField, HiddenField, StringField
 
 from loantree import FieldsError, drawing
 from loantree.values import LARGEST, name_key, parse_number, plain
@@ -60,6 +60,7 @@ class ColumnForm(forms.Form):
     max = StringField()
     blank = StringField()
     codes = FieldList(FormField(CodeRow))
+    everywhere = BooleanField()
     ranks = FieldList(FormField(RankRow))
 
     def locate(self, name: str, fault: str) -> tuple[str, str]:
@@ -124,19 +125,25 @@ def draft_set_column(draft: Draft) -> Response | UnsentForm:
         text = data_edits.with_used(text, name, said.get("keep", ""))
         if "type" not in request.form:
             what = f"Brought back {name}"
-        elif said.get("type") != said.get("shown"):
+        elif said.get("type") != said.get("shown") and (
+            "shown" in said or said["type"] == "category"
+        ):
             text = data_edits.with_type(text, name, said.get("type", ""))
             what = f"Changed the type of {name}"
         else:
-            stated = data_edits.stated_of(text, name)
-            text = data_edits.with_input(text, name, _settings(said, stated))
+            values = _settings(said, data_edits.stated_of(text, name))
+            text = data_edits.with_input(text, name, values)
+            if said.get("everywhere"):
+                text = data_edits.with_meanings(text, values.get("codes") or {})
     then = url_for(".draft_column", id=draft.id, at=name)
     return change(NewColumns(edit(), text, what), then)
 
 
 def _settings(said: dict[str, Any], stated: dict[str, Any]) -> dict[str, Any]:
     """The input's keys, as the form gives them."""
-    values = {"blank": said.get("blank")}
+    values: dict[str, Any] = {"blank": said.get("blank")}
+    if "shown" not in said:
+        values["type"] = said.get("type")
     if not values["blank"]:
         values["reason_blank"] = None
     if said.get("type") == "category":
@@ -173,11 +180,14 @@ def _codes(rows: list[dict[str, str | None]], stated: dict[str, Any]) -> dict[st
         for code, row in given.items()
         if row["use"] != "number"
     }
+    spared = [code for code, row in given.items() if row["use"] == "spared"]
+    shown = {*given, *stated.get("codes", ())}
+    spared += [one for one in stated.get("never_against", ()) if str(one) not in shown]
     worded = {code: text for code, text in stated.get("reason_for", {}).items() if code in codes}
     return {
         "codes": codes or ({} if stated.get("codes") == {} else None),
         "not_codes": [_number(code, "codes") for code in given if code not in codes] or None,
-        "never_against": [code for code, row in given.items() if row["use"] == "spared"] or None,
+        "never_against": spared or None,
         "reason_for": worded or None,
     }
 

@@ -229,6 +229,34 @@ def test_a_setting_that_cannot_stand_is_refused_and_kept_as_typed(desk, column, 
     assert desk.draft.source == before
 
 
+def test_a_codes_meaning_can_be_given_to_every_column_that_lacks_one(desk):
+    coded = {
+        name: lambda paid: np.where(np.arange(400) % 9, np.arange(400) % 70, -9) for name in "ab"
+    }
+    desk.ready(loans(**coded))
+    desk.set("a", **{"codes-0-meaning": "never late"})
+    desk.set("score", everywhere="y", **{"codes-0-meaning": "no file"})
+    meanings = [desk.policy["inputs"][name]["codes"]["-9"] for name in ("score", "a", "b")]
+    assert meanings == ["no file", "never late", "no file"]
+
+
+def test_with_no_file_a_columns_form_keeps_what_it_does_not_show(desk, new_draft):
+    inputs = '[inputs.job]\nnever_against = ["none"]\n[inputs.home]\norder = ["rent", "own"]\n'
+    new_draft(f'[outcome]\ncolumn = "ok"\nrepaid = [1]\n{inputs}'.encode())
+    before = desk.policy
+    desk.set("job")
+    desk.set("home")
+    assert desk.policy == before
+
+
+def test_the_tree_stops_asking_about_a_column_that_is_left_out(desk, work):
+    desk.ready(loans(debt=lambda paid: np.arange(400) % 50 - 20 * paid + 20))
+    Grow(Edit(desk.draft.id, desk.draft.last.number, "t", ADA), desk.draft.source.policy).run(work)
+    assert "score" in fitting.model(work, desk.draft.source).asked
+    assert "Left out score, and updated the tree" in desk.set("score", drop="1").text
+    assert "score" not in fitting.model(work, desk.draft.source).asked
+
+
 def test_bounds_that_leave_one_value_can_be_widened_again(desk):
     desk.ready(loans())
     assert "Dropped 370 rows with score below 5000" in desk.set("score", min="5000").text
