@@ -2,25 +2,38 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
+from loantree import FieldsError, LoantreeError
+from loantree.phrases import label_of
+from loantree.policy import policy_in
 from loantree_service.workbench.policy_fields import Typed
 from loantree_service.workbench.policy_parts import MOST_TERMS, Tiers
 
 _TICKS = ("positive", "percent")  # a browser does not send one that is clear
 
 
-def in_words(refusal: str, labels: Mapping[str, str]) -> str:
-    return _worded(refusal, labels)[1]
+def in_words(refusal: str, policy: str) -> str:
+    """Inputs go by their labels in `policy`, which is the draft's as it stands."""
+    return _worded(refusal, policy)[1]
 
 
-def placed(refusal: str, labels: Mapping[str, str], typed: Typed) -> dict[str, str]:
-    """By field. The form as a whole is ""."""
+@contextmanager
+def at_fields(policy: str, typed: Mapping[str, str]) -> Iterator[None]:
+    """Raises any refusal as a FieldsError of the form that was `typed`. The whole form is ""."""
+    try:
+        yield
+    except LoantreeError as error:
+        raise FieldsError(_placed(str(error), policy, Typed(typed))) from None
+
+
+def _placed(refusal: str, policy: str, typed: Typed) -> dict[str, str]:
     if "text" in typed.values:
         return {"text": refusal.removeprefix("policy: ")}
-    keys, words = _worded(refusal, labels)
+    keys, words = _worded(refusal, policy)
     tier = _tier_named(refusal, typed)
     if tier and keys == ["rate"] and not typed.text(f"{tier}rate"):
         return {_rate_named(refusal, typed, tier): words}
@@ -43,7 +56,9 @@ def _wordings() -> list[dict[str, str]]:
     return list(tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))["refusal"])
 
 
-def _worded(refusal: str, labels: Mapping[str, str]) -> tuple[list[str], str]:
+def _worded(refusal: str, policy: str) -> tuple[list[str], str]:
+    read = policy_in(policy)
+    labels = {one: read.spec(one).label or label_of(one) for one in [*read.inputs, *read.derived]}
     refusal, keys = refusal.removeprefix("policy: "), ""
     words = re.sub(r"^(inputs|totals|ratios|knockouts|referrals|tiers)[.\[]\S*: ", "", refusal)
     for one in _wordings():

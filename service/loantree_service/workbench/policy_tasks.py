@@ -8,9 +8,7 @@ import msgspec
 from loantree_service.jobs.task import Task, Work
 from loantree_service.workbench.changes import Change
 from loantree_service.workbench.drafts import Source
-
-REFUSAL = "policy"
-"""The field under which a job gives the library's refusal, for the form to find its place."""
+from loantree_service.workbench.policy_refusals import at_fields
 
 
 def has_outcome(source: Source) -> bool:
@@ -69,10 +67,6 @@ class Figures(msgspec.Struct):
     choices: list[Choice] = []
     usual_loan: int = 0
 
-    @property
-    def labels(self) -> dict[str, str]:
-        return {one.name: one.label for one in self.inputs}
-
 
 class PolicyFigures(Task[Figures], frozen=True):
     source: Source
@@ -90,10 +84,12 @@ class EditPolicy(Change, frozen=True):
 
     policy: str
     what: str
+    typed: dict[str, str]
 
     doing: ClassVar[str] = "Applying the policy"
 
     def changed(self, work: Work, source: Source) -> tuple[Source, str]:
         from loantree_service.workbench.policy_trial import checked
 
-        return checked(work, source, self.policy), self.what
+        with at_fields(source.policy, self.typed):
+            return checked(work, source, self.policy), self.what

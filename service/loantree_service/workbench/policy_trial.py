@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from loantree import FieldsError, LoantreeError, Model
+from loantree import LoantreeError, Model
 from loantree.dataset import Dataset, needed_inputs, read_declared
 from loantree.evaluation import policy_effects as effects
 from loantree.policy import RULE_TABLES, Policy, policy_in
@@ -15,7 +15,6 @@ from loantree_service.jobs.task import Work
 from loantree_service.workbench import fitting
 from loantree_service.workbench.drafts import Source
 from loantree_service.workbench.policy_tasks import (
-    REFUSAL,
     Choice,
     Figures,
     Known,
@@ -31,16 +30,13 @@ _LISTED = 60
 
 def checked(work: Work, source: Source, policy: str) -> Source:
     """Refuses a policy that would break the draft. One that is broken may be mended by steps."""
+    policy_in(policy)
     try:
-        policy_in(policy)
-        try:
-            return replace(_tried(work, source, policy), policy=policy)
-        except LoantreeError:
-            if _is_broken(work, source):
-                return replace(source, policy=policy)
-            raise
-    except LoantreeError as error:
-        raise FieldsError({REFUSAL: str(error)}) from None
+        return replace(_tried(work, source, policy), policy=policy)
+    except LoantreeError:
+        if _is_broken(work, source):
+            return replace(source, policy=policy)
+        raise
 
 
 def _is_broken(work: Work, source: Source) -> bool:

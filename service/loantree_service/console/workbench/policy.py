@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from flask import abort, g, redirect, request, url_for
 from werkzeug import Response
 
-from loantree import PolicyError
 from loantree.policy import policy_in
 from loantree_service.access.unsent import UnsentForm
 from loantree_service.console import forms
@@ -16,9 +15,8 @@ from loantree_service.console.workbench.steps import change, edit, render, resul
 from loantree_service.workbench.drafts import Draft
 from loantree_service.workbench.policy_fields import Typed, number_text
 from loantree_service.workbench.policy_parts import NOUNS, PARTS, Cutoff, Part, Rule, Whole
-from loantree_service.workbench.policy_refusals import in_words, placed
+from loantree_service.workbench.policy_refusals import at_fields, in_words
 from loantree_service.workbench.policy_tasks import (
-    REFUSAL,
     EditPolicy,
     Figures,
     PolicyFigures,
@@ -47,9 +45,9 @@ def draft_policy(draft: Draft) -> Response:
         draft,
         part,
         figures,
-        form=_shown(part, "draft_cutoff", figures.labels),
+        form=_shown(part, "draft_cutoff"),
         chart=chart_of(figures.choices) if figures.choices else None,
-        problem=in_words(figures.problem, figures.labels),
+        problem=in_words(figures.problem, draft.source.policy),
     )
 
 
@@ -72,7 +70,7 @@ def draft_policy_part(draft: Draft) -> Response:
     if isinstance(part := _part(draft), Cutoff):
         return redirect(url_for(".draft_policy", id=draft.id), 303)
     figures = Figures() if isinstance(part, Whole) else _figures(draft)
-    form = _shown(part, "draft_policy_save", figures.labels)
+    form = _shown(part, "draft_policy_save")
     return _render(f"policy_{part.template}.html", draft, part, figures, form=form)
 
 
@@ -100,23 +98,19 @@ def _figures(draft: Draft) -> Figures:
 
 def _change(draft: Draft, text: str, what: str, place: str) -> Response | UnsentForm:
     """What needs no rows is refused at once, unless the form was begun on another revision."""
-    try:
-        if edit().seen == draft.last.number:
+    typed = {} if "remove" in request.form else dict(forms.unsent().fields)
+    if edit().seen == draft.last.number:
+        with at_fields(draft.source.policy, typed):
             policy_in(text)
-    except PolicyError as error:
-        return forms.unsent(faults={REFUSAL: str(error)})
     then = url_for(".draft_policy", id=draft.id, _anchor=place)
-    return change(EditPolicy(edit(), text, what), then)
+    return change(EditPolicy(edit(), text, what, typed), then)
 
 
-def _shown(part: Part, view: str, labels: Mapping[str, str]) -> Shown:
+def _shown(part: Part, view: str) -> Shown:
     if (sent := forms.unsent_fields(view)) is None:
         return Shown(part.shown(), {})
-    typed, faults = sent.to_dict(), dict(g.unsent.faults)
-    if refusal := faults.pop(REFUSAL, ""):
-        faults = placed(refusal, labels, Typed({} if "remove" in sent else typed))
     is_chart = isinstance(part, Cutoff) and "way" not in sent
-    return Shown(part.shown() | typed if is_chart else typed, faults)
+    return Shown((part.shown() if is_chart else {}) | sent.to_dict(), g.unsent.faults)
 
 
 def _render(template: str, draft: Draft, part: Part, figures: Figures, **values: Any) -> Response:
@@ -126,7 +120,7 @@ def _render(template: str, draft: Draft, part: Part, figures: Figures, **values:
         policy=policy_in(draft.source.policy),
         figures=figures,
         learns=learns(draft.source),
-        labels=figures.labels,
+        labels={one.name: one.label for one in figures.inputs},
         nouns=NOUNS,
         anchor=anchor,
         number=number_text,

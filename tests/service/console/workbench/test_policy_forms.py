@@ -16,8 +16,8 @@ from loantree_service.jobs.task import Work
 from loantree_service.workbench import fitting
 from loantree_service.workbench.policy_fields import Typed
 from loantree_service.workbench.policy_parts import PARTS
-from loantree_service.workbench.policy_refusals import placed
-from loantree_service.workbench.policy_tasks import REFUSAL, PolicyFigures
+from loantree_service.workbench.policy_refusals import at_fields
+from loantree_service.workbench.policy_tasks import PolicyFigures
 from loantree_service.workbench.policy_trial import checked
 from tests.service.console.workbench.conftest import DATA
 from tests.service.harness import empty_store
@@ -57,11 +57,10 @@ class Editor:
         typed = part.shown() | (fields or {}) | more
         try:
             text, _ = part.removed() if "remove" in typed else part.changed(Typed(typed))
-            self.source = checked(self.work, self.source, text)
+            with at_fields(self.source.policy, {} if "remove" in typed else typed):
+                self.source = checked(self.work, self.source, text)
         except FieldsError as error:
-            refusal = error.fields.get(REFUSAL)
-            sent = Typed({} if "remove" in typed else typed)
-            return placed(refusal, {}, sent) if refusal else error.fields
+            return error.fields
         return {}
 
 
@@ -226,7 +225,7 @@ ON_THE_BOOK = [
         "knockouts",
         RULE | when("term", "above", "40") | when("credit_score", "above", "800", "c1"),
         "c1-test",
-        "against the direction of credit_score",
+        "against the direction of Credit score",
     ),
     ("adjustments", RULE | when("term", "above", "40") | {"add": "0"}, "add", "points to add"),
     ("adjustments", RULE | when("term", "above", "40") | {"add": "500"}, "add", "100 or less"),
