@@ -48,7 +48,7 @@ class NewColumns(Change, frozen=True):
         try:
             return _told(source, self._checked(work, source), self.what)
         except (DataError, PolicyError) as error:
-            raise PolicyError(in_words(str(error), {})) from None
+            raise PolicyError(in_words(str(error))) from None
 
     def _checked(self, work: Work, source: Source) -> Source:
         from loantree_service.workbench.fitting import dataset, under_policy

@@ -16,7 +16,7 @@ from loantree_service.workbench.policy_parts import MOST_TERMS, Tiers
 _TICKS = ("positive", "percent")  # a browser does not send one that is clear
 
 
-def in_words(refusal: str, policy: str) -> str:
+def in_words(refusal: str, policy: str = "") -> str:
     """Inputs go by their labels in `policy`, which is the draft's as it stands."""
     return _worded(refusal, policy)[1]
 

@@ -70,7 +70,7 @@ def survey(work: Work, source: Source) -> Survey:
         names = tidy_names(_table(work, source.file, source.policy).frame.columns)
         inputs = [name for name in names if name_key(name) != name_key(policy.outcome.column)]
         columns = [as_stated(name, policy) for name in inputs]
-        fault = Fault(in_words(str(error), {}), error.findings)
+        fault = Fault(in_words(str(error)), error.findings)
         return Survey(columns, fault, _missing(policy, names))
     work.progress("Counting each column's bad rate.")
     bins, notes = training_bins(rows), list(map(str, whole.summary))
