@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from loantree import model_file, objections
 from loantree.compliance.wording import wording_findings
 from loantree.decision import Decision, Side, Step, Terms, Verdict
-from loantree.errors import Finding, ModelError, PolicyError
+from loantree.errors import Finding, InvalidApplicantError, ModelError, PolicyError
 from loantree.explaining import sentences
 from loantree.explaining.account import (
     Account,
@@ -135,12 +135,12 @@ class Model:
 
     def read_recorded(self, applicant: Mapping[str, Any]) -> dict[str, Value]:
         """The inputs of a request that was accepted once, as they were read then."""
+        try:
+            return self._reader(applicant, applicant.keys())
+        except InvalidApplicantError:
+            pass
         # A spreadsheet's error that was decided on was a blank, even where it is now refused.
-        errors = [
-            name
-            for name in self.inputs
-            if isinstance(text := applicant.get(name), str) and fold(text) in SHEET_ERRORS
-        ]
+        errors = [name for name in self.inputs if fold(str(applicant.get(name))) in SHEET_ERRORS]
         return self._reader({**applicant, **dict.fromkeys(errors)}, applicant.keys())
 
     def decide(self, applicant: Mapping[str, Any], known: Set[str] = frozenset()) -> Decision:

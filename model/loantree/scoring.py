@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from hashlib import sha256
-from itertools import chain, count, islice
+from itertools import count, islice
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-import msgspec
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from loantree.batch import ScoredTable, TableReader
 from loantree.decision import Decision
@@ -24,7 +24,7 @@ from loantree.model import Model
 from loantree.policy.sections import Data
 from loantree.tables.opening import read_batches
 from loantree.tables.table import Table
-from loantree.tables.writing import Dialect, Rows, writer_for
+from loantree.tables.writing import Dialect, Rows, content_of, writer_for
 from loantree.tree.nodes import Node
 from loantree.values.column import Integers, Value
 from loantree.values.names import match_names, name_key
@@ -46,12 +46,12 @@ class RowsToRecord(NamedTuple):
 
 
 class RecordSink(NamedTuple):
-    """`record` gives each row's id, or why it was refused. It is given `at_once` rows at most.
+    """`record` gives each row's id, or why it was refused. It takes them in parts of `at_once`.
 
     They have the model's columns, and any of `columns` that the file has.
     """
 
-    record: Callable[[RowsToRecord], list[str | LoantreeError]]
+    record: Callable[[Iterator[RowsToRecord]], list[str | LoantreeError]]
     columns: Iterable[str]
     at_once: int
 
@@ -68,7 +68,7 @@ class ScoreSummary:
 
 def score_frame(model: Model, frame: pd.DataFrame) -> pd.DataFrame:
     """The frame with the answer columns added. Which they are depends on the model alone."""
-    answers, which, _ = _answer(model, Table(frame), model.score(frame))
+    answers, which = _answer(model, scores := model.score(frame), scores.errors)
     added = answers.take(which).to_pandas().set_axis(frame.index)
     kept = frame.set_axis(_clear_of(frame, answers.column_names), axis=1)
     return pd.concat([kept, added], axis=1)
@@ -108,9 +108,9 @@ def _checked(model: Model, tables: Iterable[Table], data: Data) -> str:
     digest = sha256()
     for batch in tables:
         model.score(TableReader(batch, data.decimal, settled))
-        columns = (text_of(cells).to_pylist() for _, cells in batch.frame.items())
-        for row in zip(*columns, strict=True):
-            digest.update(msgspec.json.encode(row))
+        columns = [text_of(cells).cast(pa.string()) for _, cells in batch.frame.items()]
+        for rows in pc.binary_join_element_wise(*columns, "\x1e", "\x1f").chunks:
+            digest.update(content_of(rows))
     return digest.hexdigest()
 
 
@@ -126,8 +126,14 @@ def _scored_batches(
     places = (f"{digest}:{number}" for number in count(1))
     for batch in tables:
         scores = model.score(TableReader(batch, data.decimal, settled))
-        record = partial(_record, model, batch, scores, sink, places) if sink else None
-        answers, which, errors = _answer(model, batch, scores, record)
+        errors = scores.errors | {row: f"the row {fault}" for row, fault in batch.ragged.items()}
+        last = pa.table({})
+        if sink:
+            recorded = _record(model, batch, scores, sink, places, errors)
+            errors |= {row: str(one) for row, one in recorded.items() if not isinstance(one, str)}
+            ids = [None if row in errors else recorded[row] for row in range(scores.rows)]
+            last = pa.table({"decision_id": pa.array(ids, pa.string())})
+        answers, which = _answer(model, scores, errors)
         counts = np.bincount(which, minlength=len(answers)).tolist()
         for decision, rows in zip(answers["decision"].to_pylist(), counts, strict=True):
             if decision and rows:
@@ -137,9 +143,9 @@ def _scored_batches(
         for row in islice(sorted(errors), ERRORS_SHOWN - len(summary.first_errors)):
             summary.first_errors.append(f"{batch.where(row)}: {errors[row]}")
         cells = [pa.array(series) for _, series in batch.frame.items()]
-        names = _clear_of(batch.frame, answers.column_names)
+        names = _clear_of(batch.frame, answers.column_names + last.column_names)
         dialect = _dialect(batch, data.decimal, settled)
-        yield Rows(pa.table(cells, names=names), answers, which, dialect)
+        yield Rows(pa.table(cells, names=names), answers, which, dialect, last)
 
 
 def _dialect(table: Table, stated: Mark | None, settled: dict[str, Mark]) -> Dialect:
@@ -163,36 +169,28 @@ def _record(
     texts = {name: text_of(table.frame.iloc[:, at]) for name, at in others.items()}
     row_places = list(islice(places, scores.rows))
 
-    def record(rows: Integers) -> list[str | LoantreeError]:
-        cells = {name: column.take(rows).to_pylist() for name, column in texts.items()}
+    def part(rows: Integers) -> RowsToRecord:
+        # To take rows, Arrow first joins all the pieces of a column.
+        span, within = slice(rows[0], rows[-1] + 1), rows - rows[0]
+        cells = {name: column[span].take(within).to_pylist() for name, column in texts.items()}
         cells |= {name: scores.columns[name].take(rows).values() for name in model.inputs}
         for name in others.keys() & model.all_inputs.keys():
             # As text, a number with another decimal mark would be read otherwise on replay.
             read = zip(scores.columns[name].take(rows).values(), cells[name], strict=True)
             cells[name] = [text if one is None else one for one, text in read]
-        return sink.record(
-            RowsToRecord(
-                [row_places[row] for row in rows.tolist()],
-                dict(sorted(cells.items())),
-                lambda some: model.explain_rows(scores, rows[some]),
-            )
+        return RowsToRecord(
+            [row_places[row] for row in rows.tolist()],
+            dict(sorted(cells.items())),
+            lambda some: model.explain_rows(scores, rows[some]),
         )
 
     readable = np.delete(np.arange(scores.rows), list(errors))
     parts = (readable[at : at + sink.at_once] for at in range(0, len(readable), sink.at_once))
-    return dict(zip(readable.tolist(), chain.from_iterable(map(record, parts)), strict=True))
+    return dict(zip(readable.tolist(), sink.record(map(part, parts)), strict=True))
 
 
-def _answer(
-    model: Model,
-    table: Table,
-    scores: ScoredTable,
-    record: Callable[[dict[int, str]], dict[int, str | LoantreeError]] | None = None,
-) -> tuple[pa.Table, Integers, dict[int, str]]:
-    """The distinct answers, which of them each row has, and the errors by row."""
-    errors = scores.errors | {row: f"the row {fault}" for row, fault in table.ragged.items()}
-    recorded = record(errors) if record else {}
-    errors |= {row: str(one) for row, one in recorded.items() if isinstance(one, LoantreeError)}
+def _answer(model: Model, scores: ScoredTable, errors: dict[int, str]) -> tuple[pa.Table, Integers]:
+    """The distinct answers, `errors` among them, and which of them each row has."""
     prices = scores.prices if model.policy.tiers else [None] * len(scores.answers)
     # Applicants with the same answer share one object, which is quicker to tell than its fields.
     pairs = list(zip(map(id, scores.answers), prices, strict=True))
@@ -213,12 +211,7 @@ def _answer(
     rows = [_columns(answer, price, reasons) for (_, price), answer in different.items()]
     rows += [{"error": error} for error in messages]
     stamp = {"model_version": model.version}
-    answers = pa.Table.from_pylist([row | stamp for row in rows], schema)
-    if not record:
-        return answers, which, errors
-    ids = [None if row in errors else recorded[row] for row in range(len(which))]
-    answers = answers.take(which).append_column("decision_id", pa.array(ids, pa.string()))
-    return answers, np.arange(len(which)), errors
+    return pa.Table.from_pylist([row | stamp for row in rows], schema), which
 
 
 def _columns(

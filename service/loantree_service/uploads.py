@@ -8,6 +8,7 @@ import logging
 import shutil
 import threading
 import time
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from hashlib import file_digest
 from io import BufferedIOBase
@@ -18,7 +19,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import msgspec
 from msgspec.structs import replace
 
-from loantree import Data, DataError, Finding, LoantreeError
+from loantree import Data, DataError, Finding
 from loantree_service.access.sessions import Holder
 from loantree_service.cases.holders import holder_of
 from loantree_service.errors import ConflictError, NotFoundError, UnavailableError
@@ -82,16 +83,16 @@ class ScoreUpload(Task[Scored], frozen=True):
         run.claims = self.by.reach.every
         sink = run.sink()
 
-        def record(rows: "RowsToRecord") -> list[str | LoantreeError]:
-            results = sink.record(rows)
-            work.progress(f"Decisions on record so far: {run.new + run.known:,}.")
-            return results
+        def telling(parts: Iterator["RowsToRecord"]) -> Iterator["RowsToRecord"]:
+            for rows in parts:
+                yield rows
+                work.progress(f"Decisions on record so far: {run.new + run.known:,}.")
 
         work.progress("Reading the file.")
         out = path.with_name(f"{path.stem} scored{_FORMATS.get(path.suffix.lower(), '.csv')}")
         try:
             with out.open("wb") as stream:
-                told = sink._replace(record=record)
+                told = sink._replace(record=lambda parts: sink.record(telling(parts)))
                 found = score_file(model, path, self.data, stream, out.name, told)
         except DataError as error:
             if run.new + run.known:

@@ -3,8 +3,8 @@
 import subprocess
 import sys
 
-ALL = """accuracy stability training scoring reasons rules serving console mail loans report cluster
-sweep"""
+ALL = """accuracy stability training scoring reasons rules serving console mail loans records
+report cluster sweep"""
 
 failed = []
 for name in sys.argv[1:] or ALL.split():

@@ -91,6 +91,7 @@ def main():
     print("| --- | ---: | ---: | ---: | ---: | ---: |")
     for rows, columns in sizes:
         print(compare(rows, columns, runs=1 if quick else 2), flush=True)
+    print("\nThe target is a speed-up of 2×.")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """An applicant's whole answer, and whether an earlier one is true."""
 
 from collections.abc import Callable, Iterator, Mapping
+from operator import attrgetter
 from typing import Literal, TypeAlias
 
 from msgspec.structs import replace
@@ -15,15 +16,8 @@ Values: TypeAlias = Mapping[str, Value]
 Search: TypeAlias = Literal["all", "offer", "none"]
 """What to look for. Suggestions cost several times what the rest of an answer does."""
 
-_REPLAYED_EXACTLY = (
-    "model",
-    "decision",
-    "explanation",
-    "path",
-    "missing",
-    "referral",
-    "referred_by",
-)
+_EXACT = "model", "decision", "explanation", "path", "missing", "referral", "referred_by"
+_of_the_walk = attrgetter(*_EXACT, "probability", "leaf")
 
 
 class Answerer:
@@ -75,13 +69,12 @@ class Answerer:
         cells = self._grid.locate(values)
         again = self.answer(values, cells, self._explainer.explain(cells), "none")
         wrong = []
-        for name in _REPLAYED_EXACTLY:
-            if getattr(given, name) != getattr(again, name):
-                wrong.append(name)
-        for name in ("probability", "leaf"):  # earlier releases gave these wherever the walk ended
-            said = getattr(given, name)
-            if said != getattr(again, name) and said != getattr(walk(self._compiled, cells), name):
-                wrong.append(name)
+        if _of_the_walk(given) != _of_the_walk(again):
+            wrong += [one for one in _EXACT if getattr(given, one) != getattr(again, one)]
+            ending = walk(self._compiled, cells)  # earlier releases gave these wherever it ended
+            for name in ("probability", "leaf"):
+                if getattr(given, name) not in (getattr(again, name), getattr(ending, name)):
+                    wrong.append(name)
         if given.reasons != again.reasons and not (
             given.reasons
             and again.reasons

@@ -69,6 +69,8 @@ class Suggester:
         self._shortlist = lru_cache(maxsize=REMEMBERED)(self._search_cells)
 
     def suggest(self, values: Mapping[str, Value], applicant: int) -> Suggested:
+        if not (applicant & self.grid.unknown or self._in_reach(applicant & self.fixed)):
+            return Suggested([])
         if not self.regions_suffice or applicant & self.grid.unknown:
             return _CounterfactualSearch(self, values, applicant).run(ties=False)
         # Each change is then to the edge of a cell, so only their order depends on the values.
@@ -86,6 +88,10 @@ class Suggester:
         for name, new in changes.items():
             total += self.by_name[name].distance(values[name], new)
         return total
+
+    def _in_reach(self, fixed: int) -> bool:
+        """Whether some approval asks no change of the inputs that cannot move."""
+        return not all(map(fixed.__and__, self.within_evidence))
 
     def _find_inputs(self, cells: int) -> list[AdjustableInput]:
         return [self.by_name[self.grid.owner(cell).name] for cell in single_cells(cells)]

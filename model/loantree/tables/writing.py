@@ -57,19 +57,20 @@ class Dialect(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """Row `i` is `cells[i]` followed by `answers[which[i]]`. Many rows share an answer."""
+    """Row `i` is `cells[i]`, `answers[which[i]]` and then `last[i]`. Many rows share an answer."""
 
     cells: pa.Table
     answers: pa.Table
     which: Integers
     dialect: Dialect = Dialect()
+    last: pa.Table = pa.table({})
 
     def whole(self) -> pa.Table:
-        answers = self.answers.take(self.which)
-        return pa.table([*self.cells.columns, *answers.columns], names=self.names())
+        parts = self.cells, self.answers.take(self.which), self.last
+        return pa.table([one for part in parts for one in part.columns], names=self.names())
 
     def names(self) -> list[str]:
-        return [*self.cells.column_names, *self.answers.column_names]
+        return [*self.cells.column_names, *self.answers.column_names, *self.last.column_names]
 
 
 Writer: TypeAlias = Callable[[Iterable[Rows], BinaryIO], None]
@@ -148,13 +149,17 @@ def _write_delimited(
                 fields = partial(_fields, separator=separator, decimal=decimal)
                 header = separator.join(fields(pa.chunked_array([rows.names()])).to_pylist())
                 stream.write(f"{header}\n".encode("utf-8-sig" if rows.dialect.bom else "utf-8"))
-            answers = list(map(fields, rows.answers.columns))
-            endings = _join([_join(answers, separator), "\n"], "")
-            cells = list(map(fields, rows.cells.columns))
+            answers, cells, last = (
+                list(map(fields, one.columns)) for one in (rows.answers, rows.cells, rows.last)
+            )
+            answers = [_join(answers, separator)]
+            ending = last or answers
+            ending[-1] = _join([ending[-1], "\n"], "")
             for start in range(0, len(rows.which), _LINES_AT_ONCE):
                 part = slice(start, start + _LINES_AT_ONCE)
-                parts = [*(column[part] for column in cells), endings.take(rows.which[part])]
-                stream.write(_content(_join(parts, separator)))
+                before, after = ([column[part] for column in some] for some in (cells, last))
+                lines = _join([*before, answers[0].take(rows.which[part]), *after], separator)
+                stream.write(content_of(lines))
 
 
 def _fields(column: pa.ChunkedArray, separator: str, decimal: Mark) -> pa.Array:
@@ -162,7 +167,7 @@ def _fields(column: pa.ChunkedArray, separator: str, decimal: Mark) -> pa.Array:
     text = arrow_text(column, decimal).combine_chunks()
     if not len(text):
         return text
-    content = _content(text).to_pybytes()
+    content = content_of(text).to_pybytes()
     # Most columns hold only plain numbers, which is much quicker to tell.
     signs = content.translate(None, b"0123456789.")
     if not signs or signs == b"-" * pc.starts_with(text, "-").true_count:
@@ -184,7 +189,7 @@ def _join(parts: list[Any], between: str) -> pa.Array:
     return pc.binary_join_element_wise(*parts, between)
 
 
-def _content(text: pa.Array) -> pa.Buffer:
+def content_of(text: pa.Array) -> pa.Buffer:
     """All the cells' bytes, end to end, as Arrow already holds them."""
     _, offsets, data = text.buffers()
     first, last = np.frombuffer(offsets, np.int32)[[text.offset, text.offset + len(text)]]

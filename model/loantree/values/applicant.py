@@ -94,8 +94,12 @@ class ApplicantReader:
         """Any plain value will do in a column that is not asked about."""
         problems = {}
         for name, value in applicant.items():
-            if name in self._readers or (
-                type(value) in _PLAIN and name in self._columns and value not in _INFINITE
+            if name in self._readers:
+                continue
+            if name in self._columns and (
+                len(value) <= LONGEST_TEXT
+                if type(value) is str
+                else type(value) in _PLAIN and value not in _INFINITE
             ):
                 continue
             if name not in self._columns and name not in known:

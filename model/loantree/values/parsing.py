@@ -183,12 +183,15 @@ class _NumberReader:
     def __init__(self, known: dict[str, str], format: NumberFormat, spec: InputSpec) -> None:
         self._known, self._format, self._spec = known, format, spec
         self._codes = numeric_codes(known.values())
+        self._exact = {level for level in known.values() if level not in spec.bands}
         self._blanks = NUMBER_BLANKS.union(format.blanks)
         self._low, self._high = bounds_of(spec)
 
     def read(self, value: object) -> Value:
         if (type(value) is float or type(value) is int) and self._low <= value <= self._high:
             return self._codes[value] if value in self._codes else value + 0.0
+        if type(value) is str and value in self._exact:
+            return value
         if _is_blank(value):
             return None
         if isinstance(value, timedelta | np.timedelta64):

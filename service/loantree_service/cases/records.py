@@ -8,11 +8,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
+from itertools import pairwise
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import msgspec
 from sqlalchemy import (
+    ColumnElement,
     Connection,
     Row,
     Select,
@@ -55,6 +57,8 @@ _DECISIONS = _ROWS.where(decisions.c.id.in_(bindparam("ids")))
 _EVENTS = select(events).order_by(events.c.decision_id, events.c.seq)
 _EVENTS_OF = _EVENTS.where(events.c.decision_id.in_(bindparam("ids")))
 
+# The ids from the first up to, but without, the second. None is for no limit.
+Span: TypeAlias = tuple[str | None, str | None]
 Body = TypeVar("Body")
 # Gets a case as it stands inside the commit, and the body that was asked for. It gives the body to
 # record, or None for no event, or raises to refuse it.
@@ -228,10 +232,21 @@ class Records:
                     found[state] += connection.execute(count.where(run)).scalar_one()
         return found
 
-    def checked(self) -> Iterator[tuple[Case, bool]]:
-        """Every case, and whether its listed state, or loan, is not what its record gives."""
+    def spans(self, size: int) -> list[Span]:
+        """Spans of about `size` decisions, which leave out none, whatever is recorded later."""
+        ids = select(decisions.c.id).order_by(decisions.c.id)
         with self._database.reading() as connection:
-            for cases in _in_parts(connection, _ROWS, unbroken=True):
+            starts: list[str] = []
+            while start := connection.scalar(
+                ids.where(*_within((starts[-1] if starts else None, None))).offset(size).limit(1)
+            ):
+                starts.append(start)
+        return list(pairwise([None, *starts, None]))
+
+    def checked(self, span: Span = (None, None)) -> Iterator[tuple[Case, bool]]:
+        """Each case, and whether its listed state, or loan, is not what its record gives."""
+        with self._database.reading() as connection:
+            for cases in _in_parts(connection, _ROWS.where(*_within(span)), unbroken=True):
                 wrong = {*state_index.misfiled(connection, cases), *mislisted(connection, cases)}
                 yield from ((case, case.id in wrong) for case in cases)
 
@@ -251,6 +266,14 @@ class Records:
         if not (found and self.reach.covers(found[0].holder)):
             raise NotFoundError(f"no decision has the id {decision_id[:50]!r}")
         return found[0]
+
+
+def _within(span: Span) -> Iterator[ColumnElement[bool]]:
+    start, end = span
+    if start is not None:
+        yield decisions.c.id >= start
+    if end is not None:
+        yield decisions.c.id < end
 
 
 def _in_parts(

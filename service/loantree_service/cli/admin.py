@@ -4,6 +4,7 @@ import re
 import shlex
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import click
@@ -228,9 +229,8 @@ def verify(head: Head | None, no_replay: bool) -> None:
       loantree audit verify --head "$(cat last-head.txt)"
     """
     services = open_services()
-    now, replayed, faults = auditing.audit(
-        services.database, services.records, services.registry, head, with_replay=not no_replay
-    )
+    reopen = partial(type(services), services.settings, migrate=False)
+    now, replayed, faults = auditing.audit(services, head, not no_replay, reopen)
     _report_faults(faults)
     note(f"Intact: {now.seq:,} records chained, {replayed:,} decisions replayed.")
     click.echo(now)

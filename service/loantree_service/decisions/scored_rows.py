@@ -5,6 +5,7 @@ does not give either: see `cases/suggestions.py`.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 from marshmallow import ValidationError
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, bindparam, select
 
 from loantree import InvalidApplicantError, LoantreeError, Model
 from loantree.scoring import RecordSink, RowsToRecord
@@ -32,19 +33,27 @@ from loantree_service.models.registry import Registry
 from loantree_service.parsing import checked_line
 from loantree_service.store.chain import Commit, committing
 from loantree_service.store.database import Database
-from loantree_service.store.tables import commits, holders, scored_rows
+from loantree_service.store.tables import holders, scored_rows
 
 _A_COMMIT = 4000  # few enough that decisions wait only a moment for the write lock
 _SURELY_SHORT = 10_000  # bytes; no request of this size is too long, nor is any text in it
-_LENGTH = select(func.max(commits.c.seq))
 _encode = msgspec.json.Encoder().encode
 
 
-class _Row(NamedTuple):
-    """`at` is its position among the rows that came with it."""
+class _Part(NamedTuple):
+    """Rows that share a commit, with each one's request and what it is known by."""
 
-    at: int
-    application: dict[str, Any]
+    rows: RowsToRecord
+    applications: list[dict[str, Any]]
+    digests: list[bytes]
+
+
+class _Decided(NamedTuple):
+    """By digest: the id and holder of each row that is `known`, and any other's id or refusal."""
+
+    known: dict[bytes, tuple[str, str | None]]
+    found: dict[bytes, str | LoantreeError]
+    pending: Pending
 
 
 @dataclass
@@ -71,18 +80,19 @@ class FileRecorder:
             raise ConflictError("this model may not decide on record:", *objections)
         return RecordSink(self._record, ("reference", *NAME_FIELDS), _A_COMMIT)
 
-    def _record(self, rows: RowsToRecord) -> list[str | LoantreeError]:
-        self.registry.admit(self.model, self.by)
-        applications, digests = _applications(rows, self.model.columns), self._digests(rows)
-        firsts: dict[bytes, _Row] = {}
-        for at, digest in enumerate(digests):
-            firsts.setdefault(digest, _Row(at, applications[at]))
-        found, new = self._commit(firsts, rows)
-        results = [found[digest] for digest in digests]
-        self.new += new
-        self.known += sum(isinstance(one, str) for one in results) - new
-        self.unreferenced += sum("reference" not in one for one in applications)
-        return results
+    def _record(self, parts: Iterator[RowsToRecord]) -> list[str | LoantreeError]:
+        """Each part is decided while the one before it is written, in which Python has no hand."""
+        results: list[str | LoantreeError] = []
+        with ThreadPoolExecutor(1) as writer:
+            writing = None
+            for rows in parts:
+                if not writing:
+                    self.registry.admit(self.model, self.by)
+                part = _Part(rows, _applications(rows, self.model.columns), self._digests(rows))
+                decided = self._decide(part)
+                results += writing.result() if writing else ()
+                writing = writer.submit(self._commit, part, decided)
+            return results + writing.result() if writing else results
 
     def _digests(self, rows: RowsToRecord) -> list[bytes]:
         """What a row is known by: the version, its inputs, and its reference or else its place."""
@@ -94,41 +104,19 @@ class FileRecorder:
             for one, reference, place in zip(inputs, _references(rows), rows.places, strict=True)
         ]
 
-    def _commit(
-        self, asked: Mapping[bytes, _Row], rows: RowsToRecord
-    ) -> tuple[dict[bytes, str | LoantreeError], int]:
-        """Each row's id or refusal by its digest, and how many decisions are new.
-
-        Deciding is too slow to do under the write lock. So it starts again if another run has
-        recorded some of these rows meanwhile, which leaves fewer each time.
-        """
-        while True:
-            with self.database.reading() as connection:
-                seen = connection.scalar(_LENGTH)
-                known = self._on_record(connection, asked)
-            fresh = {digest: one for digest, one in asked.items() if digest not in known}
-            pending, found = self._prepare(fresh, rows)
-            new = [(one, digest) for digest, one in found.items() if isinstance(one, str)]
-            with committing(self.database) as commit:
-                # Only a new record can add a row, but a claim adds none.
-                stale = commit.seq != seen or known
-                if stale and self._on_record(commit.connection, asked) != known:
-                    continue
-                write_decisions(commit, [pending])
-                commit.transaction.insert(scored_rows, new)
-                if self.holder:
-                    unclaimed = [one for one, holder in known.values() if holder is None]
-                    _claim(commit, unclaimed, self.holder)
-            return found | {digest: one for digest, (one, _) in known.items()}, len(new)
-
-    def _prepare(
-        self, fresh: Mapping[bytes, _Row], rows: RowsToRecord
-    ) -> tuple[Pending, dict[bytes, str | LoantreeError]]:
+    def _decide(self, part: _Part) -> _Decided:
+        """The first of each row that is not on record."""
+        with self.database.reading() as connection:
+            known = self._on_record(connection, part.digests)
+        fresh: dict[bytes, int] = {}
+        for at, digest in enumerate(part.digests):
+            if digest not in known:
+                fresh.setdefault(digest, at)
         maker = RecordMaker(self.by, len(fresh))
         found: dict[bytes, str | LoantreeError] = {}
-        decisions = rows.decide([row.at for row in fresh.values()])
-        for (digest, (_, application)), decision in zip(fresh.items(), decisions, strict=True):
-            request = _encode(application)
+        decisions = part.rows.decide(list(fresh.values()))
+        for (digest, at), decision in zip(fresh.items(), decisions, strict=True):
+            request = _encode(application := part.applications[at])
             try:
                 self._check(request, application)
             except InvalidRequestError as error:
@@ -137,7 +125,35 @@ class FileRecorder:
                 found[digest] = maker.add(self.model, request, application, decision).id
         if self.holder:
             maker.pending.give_to(self.holder)
-        return maker.pending, found
+        return _Decided(known, found, maker.pending)
+
+    def _commit(self, part: _Part, decided: _Decided) -> list[str | LoantreeError]:
+        """Deciding is too slow to do under the write lock.
+
+        So it starts again if some of these rows were recorded meanwhile, by another run or from
+        the part before. That leaves fewer each time.
+        """
+        while not self._try_to_commit(part, decided):
+            decided = self._decide(part)
+        found = decided.found | {digest: one for digest, (one, _) in decided.known.items()}
+        results, new = [found[digest] for digest in part.digests], len(decided.pending.rows)
+        self.new += new
+        self.known += sum(isinstance(one, str) for one in results) - new
+        self.unreferenced += sum("reference" not in one for one in part.applications)
+        return results
+
+    def _try_to_commit(self, part: _Part, decided: _Decided) -> bool:
+        known, found, pending = decided
+        new = [(one, digest) for digest, one in found.items() if isinstance(one, str)]
+        with committing(self.database) as commit:
+            if self._on_record(commit.connection, part.digests) != known:
+                return False
+            write_decisions(commit, [pending])
+            commit.transaction.insert(scored_rows, new)
+            if self.holder:
+                unclaimed = [one for one, holder in known.values() if holder is None]
+                _claim(commit, unclaimed, self.holder)
+        return True
 
     def _check(self, request: bytes, application: Mapping[str, Any]) -> None:
         """Refuse what the API would. The scorer has read the inputs, so few rows need all of it."""

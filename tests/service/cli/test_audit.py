@@ -1,7 +1,9 @@
 """Verifying, purging, backing up and restoring, as an operator does them."""
 
 import stat
+from concurrent.futures import Future
 from datetime import timedelta
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -9,6 +11,8 @@ import pytest
 import loantree
 from loantree.values import parsing
 from loantree_service.cases.case import Review
+from loantree_service.decisions import auditing, sharing_out
+from loantree_service.decisions.auditing import replay
 from loantree_service.errors import NotFoundError
 from loantree_service.store import backup, clock, tables
 from loantree_service.store.chain import digest, verify_chain
@@ -78,6 +82,26 @@ def test_verify_finds_a_changed_or_removed_record(cli, services, ids, statement,
     result = cli("audit", "verify", status=1)
     assert finding.format(*ids) in result.stderr
     assert result.stdout == ""
+
+
+@pytest.mark.parametrize("others_fail", [False, True])
+def test_a_replay_that_is_shared_out_finds_the_same(services, ids, monkeypatch, others_fail):
+    as_owner(
+        services,
+        f"UPDATE decisions SET request = answer WHERE id = '{ids[0]}'",
+        f"DELETE FROM states WHERE decision_id IN ('{ids[1]}', '{ids[4]}')",
+    )
+    alone = auditing.audit(services, None, True)
+    assert (alone[1], len(alone[2])) == (5, 4)
+    monkeypatch.setattr(auditing, "_A_SPAN", 1)
+    monkeypatch.setattr(sharing_out, "JOBS_A_PROCESS", 1)
+    monkeypatch.setattr(sharing_out, "CORES", 2)
+    own = []
+    monkeypatch.setattr(auditing, "replay", lambda *given: own.append(1) or replay(*given))
+    monkeypatch.setattr(Future, "cancel", lambda _: False)  # as if the others were quicker
+    reopen = partial(int, "no store") if others_fail else partial(Services, services.settings)
+    assert auditing.audit(services, None, True, reopen) == alone
+    assert len(own) == 5 * others_fail
 
 
 def test_an_error_that_was_once_decided_as_a_blank_still_replays(cli, services, monkeypatch):

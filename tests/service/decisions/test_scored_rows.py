@@ -49,7 +49,7 @@ def record(empty_services, tmp_path):
 
 
 def faults(services):
-    return audit(services.database, services.records, services.registry, None, True)[2]
+    return audit(services, None, with_replay=True)[2]
 
 
 def everything(services, case):
@@ -176,6 +176,16 @@ def test_the_console_shows_its_suggestions(app, services, record, live_model):
 def test_an_approval_in_the_best_tier_lacks_nothing(services, record, live_model):
     ids = record(live_model, [PRIME, FAIR]).decision_id
     assert [services.records.get(one).decision.suggestions_complete for one in ids] == [True, False]
+
+
+def test_a_row_that_comes_again_in_the_next_commit_is_recorded_once(
+    empty_services, record, monkeypatch
+):
+    monkeypatch.setattr(scored_rows, "_A_COMMIT", 3)
+    references = [number // 2 for number in range(40)]
+    ids = record(small_model(), [APPROVED | {"reference": one} for one in references]).decision_id
+    cases = {case.id: int(case.reference) for case in empty_services.records.scan()}
+    assert ([cases[one] for one in ids], len(cases)) == (references, 20)
 
 
 def test_runs_that_race_record_each_row_once(empty_services, tmp_path, monkeypatch):
