@@ -5,24 +5,28 @@
 The script refits a scikit-learn tree on four fifths of the rows, then takes one AUC and fairlearn's
 approval rates by age, with no intervals and no page. The file is Kaggle's Give Me Some Credit when
 LOANTREE_PUBLIC_DATA names its folder, and otherwise made-up loans of the same length.
+
+`--search` is timed on a made-up book, under a policy with ratios, rules and tiers.
 """
 
 import argparse
+import json
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import pandas as pd
 
 import loantree
+from data.make_book import book
+from tests.benchmarks.processes import LOANTREE, seconds
 from tests.loantree.evaluation.loans import loans
 from tests.public import FILES
 
 GMSC = "gmsc.csv.zip"
-LIMIT = 10
+POLICY = Path(__file__).parents[2] / "data" / "book.toml"
+SEARCH_TARGET = 10
 PEER = """
 import sys
 import pandas as pd
@@ -39,15 +43,6 @@ MetricFrame(metrics=selection_rate, y_true=y, y_pred=tree.predict(frame), sensit
 """
 
 
-def seconds(command, runs):
-    def once():
-        start = time.perf_counter()
-        subprocess.run(command, check=True, capture_output=True)
-        return time.perf_counter() - start
-
-    return min(once() for _ in range(runs))
-
-
 def training_file(folder, quick):
     if (public := os.environ.get("LOANTREE_PUBLIC_DATA")) and not quick:
         return Path(public) / GMSC, FILES[GMSC]
@@ -55,29 +50,44 @@ def training_file(folder, quick):
     return path, {"target": "paid", "repaid": 1}
 
 
+def report(folder, runs, *arguments):
+    return seconds([LOANTREE, "report", "--out", folder / "r.html", *arguments], folder, runs)
+
+
+def row(job, taken, target=None):
+    goal = f"{target:.2f}, {'met' if taken <= target else 'missed'}" if target else ""
+    print(f"| {job} | {taken:.2f} | {goal} |", flush=True)
+
+
+def beside_the_script(folder, quick):
+    runs = 1 if quick else 3
+    file, outcome = training_file(folder, quick)
+    loantree.train(file, **outcome).save(model := folder / "model.json")
+    pd.read_csv(file)[1:].to_csv(other := folder / "other.csv", index=False)
+    theirs = seconds([sys.executable, "-c", PEER, file, outcome["target"]], folder, runs + 1)
+    row(f"scikit-learn and fairlearn script, {file.name}", theirs)
+    row("loantree report, on the training file", report(folder, runs + 1, model, file), theirs)
+    row("loantree report, on another file as long", report(folder, runs, model, other), theirs)
+
+
+def with_search(folder, quick):
+    rows = 300 if quick else 200_000
+    (file := folder / "book.csv").write_text(book(rows, rows))
+    loantree.train(file, policy=POLICY).save(model := folder / "book.json")
+    row(f"loantree report, {rows:,} made-up loans", report(folder, 1, model, file))
+    taken = report(folder, 1 if quick else 2, model, file, "--search")
+    tried = json.loads((folder / "r.json").read_text())["alternatives"]["tried"]
+    row(f"the same with --search, which tried {len(tried)} changes", taken, SEARCH_TARGET)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
     quick = parser.parse_args().quick
-    runs = 1 if quick else 3
+    print("| Best of several runs | Seconds | Target |\n| --- | ---: | --- |")
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        file, outcome = training_file(folder, quick)
-        loantree.train(file, **outcome).save(model := folder / "model.json")
-        pd.read_csv(file)[1:].to_csv(other := folder / "other.csv", index=False)
-        report = [Path(sys.executable).with_name("loantree"), "report", "--out", folder / "r.html"]
-        own = seconds([*report, model, file], runs)
-        times = {
-            "loantree report, on the training file": own,
-            "loantree report, on another file as long": seconds([*report, model, other], runs),
-            "scikit-learn and fairlearn script": seconds(
-                [sys.executable, "-c", PEER, file, outcome["target"]], runs
-            ),
-        }
-    print(f"| {file.name}, best of {runs} | Seconds |\n| --- | ---: |")
-    for label, taken in times.items():
-        print(f"| {label} | {taken:.2f} |")
-    print(f"\nThe limit of {LIMIT} s is {'met' if own < LIMIT else 'missed'}.")
+        beside_the_script(Path(name), quick)
+        with_search(Path(name), quick)
 
 
 if __name__ == "__main__":

@@ -2,17 +2,18 @@
 
     python -m tests.benchmarks.training [--quick]
 
-Tables are made up: 20 continuous columns, and a noisy outcome that is smooth in them.
+Tables are made up: 20 continuous columns, and a noisy outcome that is smooth in them. Trainings
+on 50 rows are whole processes: the median over five tables of 5 such columns, and the sample.
 """
 
 import argparse
 import multiprocessing
 import resource
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 import lightgbm
 import numpy as np
@@ -20,6 +21,7 @@ import pandas as pd
 from sklearn.tree import DecisionTreeClassifier
 
 import loantree
+from tests.benchmarks.processes import LOANTREE, seconds
 
 COLUMNS, DEPTH = 20, 6
 OUTCOME = {"target": "repaid", "repaid": 1}
@@ -30,15 +32,16 @@ import pickle, sys
 import pandas as pd
 from sklearn.tree import DecisionTreeClassifier, export_text
 frame = pd.read_csv(sys.argv[1])
-tree = DecisionTreeClassifier(max_depth=2).fit(frame[["income", "years"]], frame["approved"])
+approved = frame.pop("approved")
+tree = DecisionTreeClassifier(max_depth=2).fit(frame.select_dtypes("number"), approved)
 print(export_text(tree))
 pickle.dump(tree, open(sys.argv[2], "wb"))
 """
 
 
-def made_up(rows):
-    random = np.random.default_rng(0)
-    columns = {f"x{at}": random.normal(size=rows) for at in range(COLUMNS)}
+def made_up(rows, width=COLUMNS, seed=0):
+    random = np.random.default_rng(seed)
+    columns = {f"x{at}": random.normal(size=rows) for at in range(width)}
     merit = random.logistic(size=rows) + columns["x0"] * columns["x1"] / 2
     for at, values in enumerate(columns.values()):
         merit += 0.8**at * values
@@ -46,16 +49,18 @@ def made_up(rows):
 
 
 def best_of(runs, work):
-    seconds = []
+    taken = []
     for _ in range(runs):
         start = time.perf_counter()
         work()
-        seconds.append(time.perf_counter() - start)
-    return min(seconds)
+        taken.append(time.perf_counter() - start)
+    return min(taken)
 
 
-def row(job, ours, peer, theirs):
-    print(f"| {job} | {ours:.3f} s | {peer} | {theirs:.3f} s | {theirs / ours:.1f}× |", flush=True)
+def row(job, ours, peer, theirs, target=None):
+    goal = f"{target}×, {'met' if theirs / ours >= target else 'missed'}" if target else ""
+    figures = f"{ours:.3f} s | {peer} | {theirs:.3f} s | {theirs / ours:.1f}×"
+    print(f"| {job} | {figures} | {goal} |", flush=True)
 
 
 def beside_peers(rows, runs):
@@ -66,31 +71,45 @@ def beside_peers(rows, runs):
     job, ours = f"cart, {rows:,} rows", best_of(runs, lambda: loantree.train(frame, **CART))
     row(job, ours, "scikit-learn", best_of(runs // 3 or 1, lambda: tree.fit(inputs, good)))
     theirs = best_of(runs, lambda: lightgbm.train(one_tree, lightgbm.Dataset(inputs, good), 1))
-    row(job, ours, "one LightGBM tree", theirs)
+    row(job, ours, "one LightGBM tree", theirs, target=2)
     ours = best_of(runs, lambda: model.probabilities(inputs))
     theirs = best_of(runs, lambda: tree.predict_proba(inputs))
-    row(f"probabilities, {rows:,} rows", ours, "predict_proba", theirs)
+    row(f"probabilities, {rows:,} rows", ours, "predict_proba", theirs, target=2)
 
 
-def whole_process(runs):
-    with tempfile.TemporaryDirectory() as folder:
-        out = Path(folder) / "model"
-        command = [Path(sys.executable).with_name("loantree"), "train", SAMPLE, "--out", out]
-        command += ["--target", "approved", "--approve", "1"]
-        ours, theirs = (
-            best_of(runs, lambda one=one: subprocess.run(one, check=True, capture_output=True))
-            for one in (command, [sys.executable, "-c", SCRIPT, SAMPLE, out])
+def whole_process(folder, runs):
+    """Trainings with an empty cache of machine code, and with the one that this process filled."""
+    noisy = [folder / f"{seed}.csv" for seed in range(runs)]
+    for seed, file in enumerate(noisy):
+        made_up(50, 5, seed).round(2).rename(columns={"repaid": "approved"}).to_csv(
+            file, index=False
         )
-    row("train on 50 rows, whole process", ours, "pandas and scikit-learn script", theirs)
+    out, outcome = folder / "model", ["--target", "approved", "--approve", "1"]
+    script = [sys.executable, "-c", SCRIPT, SAMPLE, out]
+
+    def train(file, runs, **variables):
+        return seconds([LOANTREE, "train", file, *outcome, "--out", out], folder, runs, **variables)
+
+    train(SAMPLE, 1)
+    peer = "pandas and scikit-learn script", seconds(script, folder, runs + 1)
+    for job, files in (("the sample", [SAMPLE] * runs), ("5 noisy columns", noisy)):
+        first = median(train(one, 1, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder)) for one in files)
+        row(f"first train on 50 rows, {job}", first, *peer, target=1)
+        row(
+            f"later train on 50 rows, {job}",
+            median(train(one, 2) for one in files),
+            *peer,
+            target=2,
+        )
 
 
 def at_scale(rows, settings):
     """Seconds, the table's bytes, and the peak bytes of the whole process, table included."""
     loantree.train(made_up(2000), **settings)
     frame = made_up(rows)
-    seconds = best_of(1, lambda: loantree.train(frame, **settings))
+    taken = best_of(1, lambda: loantree.train(frame, **settings))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return seconds, frame.memory_usage().sum(), peak * (1 if sys.platform == "darwin" else 1024)
+    return taken, frame.memory_usage().sum(), peak * (1 if sys.platform == "darwin" else 1024)
 
 
 def main():
@@ -103,14 +122,16 @@ def main():
     for method, settings in (("cart", CART), ("search", OUTCOME)):
         for rows in [2000] if quick else [1_000_000, 10_000_000]:
             with multiprocessing.Pool(1) as pool:
-                seconds, table, peak = pool.apply(at_scale, (rows, settings))
+                taken, table, peak = pool.apply(at_scale, (rows, settings))
             sizes = f"{table / 1e6:,.0f} MB | {peak / 1e6:,.0f} MB | {peak / table:.1f}×"
-            print(f"| {method} | {rows:,} | {seconds:.2f} s | {sizes} |", flush=True)
-    print("\n| Job | loantree | Peer | Its time | Speed-up |")
-    print("| --- | ---: | --- | ---: | ---: |")
+            print(f"| {method} | {rows:,} | {taken:.2f} s | {sizes} |", flush=True)
+    print("\n| Job | loantree | Peer | Its time | Speed-up | Target |")
+    print("| --- | ---: | --- | ---: | ---: | --- |")
     for rows, runs in [(2000, 1)] if quick else [(30_000, 15), (1_000_000, 4)]:
         beside_peers(rows, runs)
-    whole_process(1 if quick else 5)
+    loantree.train(made_up(2000), **OUTCOME)  # so that every kernel is in the cache
+    with tempfile.TemporaryDirectory() as folder:
+        whole_process(Path(folder), 1 if quick else 5)
 
 
 if __name__ == "__main__":

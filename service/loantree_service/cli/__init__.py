@@ -11,9 +11,6 @@ from typing import Any
 
 import click
 
-from loantree import LoantreeError
-from loantree_service.cli.remedies import with_remedy
-
 # Each command's module, and its line in `--help`, which would be slow if it imported them all.
 COMMANDS = {
     "amend": ("actions", "Supply or correct a value, or take up a counteroffer, and decide again."),
@@ -65,6 +62,12 @@ class Commands(click.Group):
             formatter.write_dl([(name, purpose) for name, (_, purpose) in COMMANDS.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
+        # Imports and batches make many objects and hardly a cycle. None needs collecting at exit.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
+        from loantree import LoantreeError  # `--help` needs nothing of the library
+        from loantree_service.cli.remedies import with_remedy
+
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
@@ -79,6 +82,3 @@ class Commands(click.Group):
 @click.version_option(package_name="loantree")
 def main() -> None:
     """Explainable loan decisions from one decision tree."""
-    # Imports and batches make many objects and hardly a cycle, and none needs collecting at exit.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
