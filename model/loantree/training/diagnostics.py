@@ -22,6 +22,8 @@ from loantree.training.swaps import effect_of
 from loantree.values.weights import rate
 
 SAMPLE = 2000
+FEWEST_TO_COMPARE = 100
+"""On fewer rows, the gap between two held-out AUCs is mostly chance."""
 
 
 class Citation(NamedTuple):
@@ -106,7 +108,7 @@ def overview(model: Model, dataset: Dataset) -> Overview:
 
 
 def _auc_if_freed(names: tuple[str, ...], dataset: Dataset) -> float | None:
-    if not names:
+    if not names or dataset.rows < FEWEST_TO_COMPARE:
         return None
     freed = dataset.policy.with_directions(dict.fromkeys(names, "none"))
     return out_of_fold(dataclasses.replace(dataset, policy=freed)).figures().auc

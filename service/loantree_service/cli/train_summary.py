@@ -128,13 +128,8 @@ def _figures(model: Model, found: Overview) -> Iterator[str]:
             f"No direction, so a reason may call it too low or too high: {', '.join(free)}. "
             "A policy can set `direction` for each."
         )
-    if held and (freed := found.auc_if_freed) is not None:
-        cost = round(freed, 3) - round(held.auc, 3)
-        yield (
-            f"Left unasked, for want of a clear direction: {', '.join(model.training.unasked)}. "
-            f"That costs {f'{cost:.3f} of' if cost > 0 else 'no'} AUC: with "
-            f'`direction = "none"` for each, it is {freed:.3f} on the same held-out rows.'
-        )
+    if held and model.training.unasked and not model.tree.pinned:
+        yield _unasked(model.training.unasked, held.auc, found.auc_if_freed)
     if limits := model.evidence_limits():
         listed = "; ".join(f"{name} {beyond}" for name, beyond in limits.items())
         yield (
@@ -142,6 +137,17 @@ def _figures(model: Model, found: Overview) -> Iterator[str]:
             "A policy can extend each with `trust_from` or `trust_to`."
         )
     yield from _rules(found)
+
+
+def _unasked(names: tuple[str, ...], auc: float, freed: float | None) -> str:
+    listed = f"Left unasked, for want of a clear direction: {', '.join(names)}."
+    if freed is None:
+        return f"{listed} A policy can set `direction` for each."
+    cost = round(freed, 3) - round(auc, 3)
+    return (
+        f"{listed} That costs {f'{cost:.3f} of' if cost > 0 else 'no'} AUC: with "
+        f'`direction = "none"` for each, it is {freed:.3f} on the same held-out rows.'
+    )
 
 
 def _directions(model: Model) -> Iterator[str]:

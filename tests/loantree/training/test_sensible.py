@@ -140,3 +140,11 @@ def test_a_sharp_boundary_among_smooth_effects_stays_exact(boundary):
     model = loantree.train(frame, **OUTCOME)
     assert boundary in cuts_of(model)["score"]
     assert len(model.tree.leaves()) > 8
+
+
+def test_too_few_rows_put_no_figure_on_what_an_unasked_input_costs():
+    draw = np.random.default_rng(0)
+    frame = pd.DataFrame({"income": draw.normal(size=60).round(2), "noise": np.arange(60) % 7})
+    frame["paid"] = (frame.income + draw.logistic(size=60) > 0) * 1
+    model, _, found = train_and_measure(open_dataset(frame, target="paid", repaid=1))
+    assert (model.training.unasked, found.auc_if_freed) == (("noise",), None)
