@@ -175,7 +175,8 @@ class Shaping:
                 limits.append(limit_words(feature, signs[limit != cut], limit))
         numbers = [" and ".join(limits) or "any number"] * reach.has_numbers
         levels = [level_words(feature, one) for one in feature.input.levels if one in reach.levels]
-        return ", or ".join(filter(None, [*numbers, ", ".join(levels)])) or "any other value"
+        listed = " or ".join(filter(None, [", ".join(levels[:-1]), *levels[-1:]]))
+        return ", or ".join(filter(None, [*numbers, listed])) or "any other value"
 
 
 def _with_node(tree: Node, place: str, node: Node) -> Node:

@@ -45,6 +45,11 @@ class Candidate(NamedTuple):
     gain: float
 
     @property
+    def rises(self) -> bool:
+        """Whether its second side is the worse."""
+        return (self.sides[0].bad_rate or 0) < (self.sides[1].bad_rate or 0)
+
+    @property
     def may_be_chance(self) -> bool:
         return self.gain * sum(side.rows for side in self.sides) < BY_CHANCE
 
@@ -83,28 +88,27 @@ class Surveyor:
         return Candidate(question, (self.group(left), self.group(right)), max(gain, 0.0))
 
     def best(self, tree: Node, place: str, names: Collection[str]) -> list[Candidate]:
-        """One for each of those inputs that has a question which gains anything, the best first."""
+        """One for each of those inputs that has a question which gains anything, best first."""
+        rows = self.rows_at(tree, place)
         if (key := (*turns_to(tree, place), *names)) not in self._found:
-            rows = self.rows_at(tree, place)
             asked = filter(None, (self._best_about(name, rows) for name in sorted(names)))
             found = (self.measured(question, rows) for question in asked)
             self._found[key] = sorted((one for one in found if one.gain), key=lambda one: -one.gain)
-        split = path_to(tree, place)[-1].split
-        now = self.measured(split.question, self.rows_at(tree, place)) if split else None
-        return [self._turned_like(one, now) for one in self._found[key]]
+        if not (split := path_to(tree, place)[-1].split):
+            return self._found[key]
+        return [self._in_place_of(split.question, one, rows) for one in self._found[key]]
 
-    def _turned_like(self, new: Candidate, old: Candidate | None) -> Candidate:
-        """New categories for a question's branches must leave the better branch the better."""
-        column = self._book.columns[name := new.question.feature]
-        if not old or old.question.feature != name or column.numbers is not None:
+    def _in_place_of(self, asked: Question, new: Candidate, rows: Integers) -> Candidate:
+        """On the same input, the better branch stays the better, and an idle blank stays put."""
+        if (name := new.question.feature) != asked.feature:
             return new
-        if (
-            len({(one.sides[0].bad_rate or 0) < (one.sides[1].bad_rate or 0) for one in (old, new)})
-            == 1
-        ):
-            return new
-        others = tuple(level for level in column.levels if level not in new.question.left)
-        return Candidate(replace(new.question, left=others), new.sides[::-1], new.gain)
+        column, left = self._book.columns[name], set(new.question.left)
+        if column.numbers is None and new.rises != self.measured(asked, rows).rises:
+            left = set(column.levels) - left
+        if not self._dataset.policy.spec(name).blank:
+            left = left - {None} | {None}.intersection(asked.left)
+        listed = tuple(level for level in column.levels if level in left)
+        return self.measured(replace(new.question, left=listed), rows)
 
     def moved_under(self, question: Question, node: Node, rows: Integers) -> Node:
         """A new question over the branches of `node`, the better of them on its better side.
