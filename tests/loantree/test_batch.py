@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from msgspec.structs import replace
 
+from loantree.tree import located
 from tests.conftest import DATA
 from tests.loantree import models
 from tests.loantree.models import BAD, GOOD, ask, build, number
@@ -62,3 +63,14 @@ def test_a_rows_decision_is_the_applicants_own_but_for_suggestions(kind, seed):
         assert given == alone or not given.suggestions_complete
         bare = {"would_approve_if": [], "better_terms_if": [], "suggestions_complete": False}
         assert replace(given, suggestions_complete=False) == replace(alone, **bare)
+
+
+def test_columns_with_and_without_blanks_lead_to_the_walks_own_node(book_model, monkeypatch):
+    monkeypatch.setattr(located, "BLOCK", 37)
+    frame = pd.read_csv(DATA / "book.csv", dtype=str).head(500)
+    for rows in (frame, frame.dropna(subset=list(book_model.inputs))):
+        scores = book_model.score(rows)
+        walked = np.array([end.probability or np.nan for end in scores.endings])[scores.which]
+        assert np.array_equal(
+            np.where(scores.knocked_out, np.nan, scores.probabilities), walked, equal_nan=True
+        )
