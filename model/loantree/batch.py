@@ -305,7 +305,7 @@ class ScoredTable:
 def reader_of(table: pd.DataFrame | Applicants, may_lack: Collection[str] = ()) -> Applicants:
     if isinstance(table, pd.DataFrame):
         return TableReader(Table(table), may_lack=may_lack)
-    if not isinstance(table, Applicants):
+    if not isinstance(table, TableReader | Applicants):  # the first is much quicker to tell
         raise DataError("give a pandas DataFrame: inputs are bound by name")
     return table
 

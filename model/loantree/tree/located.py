@@ -119,7 +119,7 @@ class LocatedRows:
     def _ends(self, compiled: CompiledTree, block: slice) -> tuple[list[CompiledNode], Integers]:
         """The places to end, and which is each row's. Sets of rows are packed eight to a byte."""
         rows = block.stop - block.start
-        everyone = np.packbits(np.ones(rows, dtype=np.bool_))
+        everyone = np.packbits(flags := np.ones(rows, dtype=np.bool_))
         ends: dict[CompiledNode, Packed] = {}
         # A column of numbers alone is compared with the tree's cuts, and need not be located.
         plain = {
@@ -133,10 +133,6 @@ class LocatedRows:
             return np.packbits(_within(axis, self.cells[axis][block], wanted))
 
         @cache
-        def below(name: str, cut: float) -> Packed:
-            return np.packbits(plain[name] < cut)
-
-        @cache
         def some_stop(axis: Axis, routed: int) -> bool:
             return not np.array_equal(rows_in(axis, routed), everyone)
 
@@ -145,7 +141,7 @@ class LocatedRows:
                 ends[at] = here
                 return
             if at.threshold is not None and at.axis.name in plain:
-                left = here & below(at.axis.name, at.threshold)
+                left = here & np.packbits(np.less(plain[at.axis.name], at.threshold, out=flags))
             else:
                 if some_stop(at.axis, routed := at.left_cells | at.right_cells):
                     ends[at] = here & ~rows_in(at.axis, routed)
