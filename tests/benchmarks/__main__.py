@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 ALL = """accuracy stability training scoring reasons rules serving console mail loans records
-report cluster sweep"""
+report cluster workbench sweep"""
 
 failed = []
 for name in sys.argv[1:] or ALL.split():

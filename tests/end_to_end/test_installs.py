@@ -6,10 +6,12 @@ import re
 import shlex
 import stat
 import sys
+from contextlib import closing
 
 import pytest
 
 from tests.end_to_end.shell import ROOT, blocks, clean_environment, serving, shell
+from tests.service.console.browsing import Remote, visit
 from tests.service.harness import free_port, session
 
 pytestmark = pytest.mark.skipif(
@@ -68,7 +70,9 @@ def test_the_readme_works_on_a_fresh_clone(clone):
     ],
     ids=["wheel", "git"],
 )
-def test_an_installed_copy_trains_and_serves_from_an_empty_folder(clone, tmp_path, install):
+def test_an_installed_copy_trains_serves_and_runs_the_workbench_in_an_empty_folder(
+    clone, tmp_path, install
+):
     port, folder = free_port(), tmp_path / "empty"
     folder.mkdir()
     environment = clean_environment(PATH=f"{tmp_path}/venv/bin:{os.environ['PATH']}")
@@ -86,6 +90,14 @@ def test_an_installed_copy_trains_and_serves_from_an_empty_folder(clone, tmp_pat
             decision = client.get(f"{url}/v1/decisions").json()["decisions"][0]["id"]
             pages = ["/docs", "/console", f"/v1/decisions/{decision}/letter?format=pdf"]
             assert [client.get(url + page).status_code for page in pages] == [200, 200, 200]
+        with closing(Remote(url, key.strip())) as browser:
+            files = {
+                field: (name, (ROOT / "data" / name).read_bytes())
+                for field, name in {"file": "book.csv", "policy": "book.toml"}.items()
+            }
+            draft = visit(browser, "/console/workbench").submit(files, form="/from-file")
+            grown = draft.beside("tree").submit(form="/grow").beside("handover")
+            assert "Approve and go live" in grown.submit(form="/handover").text
 
 
 def test_the_dockerfiles_install_start_and_health_commands_work(clone, tmp_path):

@@ -41,7 +41,7 @@ def do(page, button):
 
 
 def settle(page):
-    expect(page.locator("main:not(:has([aria-busy]))")).to_be_visible(timeout=JOB_MS)
+    expect(page.locator("#main:not(:has([aria-busy]))")).to_be_visible(timeout=JOB_MS)
     page.wait_for_load_state()
     return page
 
@@ -84,9 +84,7 @@ def word_and_go_live(page):
     if (accept := page.get_by_label("Use the grey wording")).count():
         accept.check()
         do(page, "Save the reasons")
-    go(page, "Inputs and sources").get_by_label("Source of all the rest").select_option(
-        "application"
-    )
+    go(page, "Inputs and sources").get_by_label("Source of all the rest").select_option("applicant")
     do(page, "Save the inputs")
     go(page, "Your details").get_by_label("Your institution’s name").fill(f"Valley {MARKUP}")
     page.get_by_label("Address", exact=True).fill("1 Main Street\nExample, OH 44000")
@@ -137,7 +135,7 @@ class TestAfterMakeRun:
 
     def test_a_file_becomes_a_live_model_and_a_letter(self, first_run):
         page = first_run
-        expect(page.locator(".sample").get_by_role("link", name="workbench")).to_be_visible()
+        expect(page.get_by_role("link", name="Open the workbench")).to_be_visible()
         start_from_loans(page, "personal")
         expect(page.get_by_role("main")).to_contain_text(HOUSING)
         grow(page, 6)
@@ -224,21 +222,24 @@ def test_two_people_edit_one_tree_and_one_of_them_by_keyboard(draft, browser, si
 
 def children(site):
     """The processes that run the site's jobs."""
-    workers = {str(pid) for server in site.servers for pid in server.workers()}
+    workers = {str(pid) for server in site.servers for pid in server.workers}
     tasks = (path for pid in workers for path in Path(f"/proc/{pid}/task").glob("*/children"))
     return [int(pid) for path in tasks for pid in path.read_text().split()]
 
 
 def test_a_job_survives_a_reload_and_can_be_killed_cancelled_and_tried_again(draft, site):
-    def hold_up_a_job():
+    def hold_up(button):
         for pid in children(site):
             os.kill(pid, signal.SIGSTOP)
-        press(page, "Grow again below")
+        press(page, button)
         page.reload()
         expect(page.get_by_role("progressbar")).to_be_visible()
 
     page, before = draft, saved(draft).inner_text()
-    hold_up_a_job()
+    with page.expect_navigation():
+        page.locator("#node-L a").click()
+    settle(page)
+    hold_up("Prune to one leaf")
     for pid in children(site):
         os.kill(pid, signal.SIGKILL)
     expect(settle(page).get_by_role("alert")).to_contain_text(
@@ -246,12 +247,12 @@ def test_a_job_survives_a_reload_and_can_be_killed_cancelled_and_tried_again(dra
     )
     assert saved(page).inner_text() == before
     expect(do(page, "Try again").get_by_role("alert")).to_have_count(0)
-    assert (grown := saved(page).inner_text()) != before
+    assert (pruned := saved(page).inner_text()) != before
 
-    hold_up_a_job()
+    hold_up("Grow below")
     page.get_by_role("button", name="Cancel").click()
     expect(settle(page).get_by_role("group", name="The tree")).to_be_visible(timeout=JOB_MS)
-    assert saved(page).inner_text() == grown
+    assert saved(page).inner_text() == pruned
 
     go(page, "History and files").get_by_label("I no longer need it").check()
     press(page, "Delete the draft")

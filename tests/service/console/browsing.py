@@ -1,7 +1,10 @@
 """Using the console through Flask's test client, as a browser would."""
 
+import time
 from html.parser import HTMLParser
 from urllib.parse import urljoin
+
+from tests.service.harness import session
 
 
 class Page(HTMLParser):
@@ -50,6 +53,10 @@ class Page(HTMLParser):
         sent = self.client.post(action, data=values | (changes or {}), follow_redirects=True)
         return settled(self.client, sent)
 
+    def beside(self, name):
+        """The page whose path ends in `name` instead, such as another step of a draft."""
+        return visit(self.client, urljoin(self.path, name))
+
     def follow(self, words):
         return visit(self.client, urljoin(self.path, self.links[words]))
 
@@ -65,3 +72,30 @@ def settled(client, response, refreshes=200):
             return Page(client, response)
         response = client.get(response.request.full_path, follow_redirects=True)
     raise AssertionError("the job never finished")
+
+
+class Remote:
+    """Stands in for Flask's test client, at a real server. `seconds` adds up its requests' time."""
+
+    def __init__(self, origin, key):
+        self._origin, self._session, self.seconds = origin, session(), 0
+        visit(self, "/console").submit({"key": key}, form=0)
+
+    def get(self, path, **_):
+        return self._send("GET", path)
+
+    def post(self, path, data, **_):
+        files = {name: one for name, one in data.items() if isinstance(one, tuple)}
+        texts = {name: one for name, one in data.items() if name not in files}
+        return self._send("POST", path, data=texts, files=files)
+
+    def close(self):
+        self._session.close()
+
+    def _send(self, method, path, **body):
+        began = time.perf_counter()
+        response = self._session.request(method, self._origin + path, timeout=300, **body)
+        self.seconds += time.perf_counter() - began
+        response.request.full_path = response.request.path_url
+        response.request.path = response.request.path_url.partition("?")[0]
+        return response
