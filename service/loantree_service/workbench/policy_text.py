@@ -1,8 +1,8 @@
 """Changing a policy's text, with its comments and its layout kept.
 
-It is handled as whole lines, which tomllib reads. tomlkit would not do: it gives the comments above
-a table to the table before it, so they stay behind when a rule moves, and it can write a list's new
-item into a comment.
+It is handled as whole lines, which tomllib reads. tomlkit 0.15 would not do. Where a policy has
+dotted keys, it can put a new table's header above other keys, which silently changes their
+meaning. It also gives the comments above a table to the table before it, which may be removed.
 """
 
 import json
