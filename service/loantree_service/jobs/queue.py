@@ -130,6 +130,10 @@ class Queue:
                 again.values(state="waiting", asked_at=_now(), runner="", progress="", result=b"")
             )
 
+    def forget(self, job_id: str) -> None:
+        with self._database.writing() as transaction:
+            transaction.connection.execute(delete(jobs).where(jobs.c.id == job_id, ~_UNFINISHED))
+
     def remove_all(self, owner: str) -> None:
         """Its runner ends too, and with that go the rows that it remembers."""
         with self._database.writing() as transaction:

@@ -75,6 +75,8 @@ def change(task: Change, then: str) -> Response | UnsentForm:
     job = runners.run(g.draft.id, task, WAIT_SECONDS)
     if job.state == "done":
         return redirect(then, 303)
+    if job.state == "refused":  # its form says so, and no other page need
+        runners.queue.forget(job.id)
     return _with_fault(forms.unsent(then=then), job.fault)
 
 
