@@ -29,7 +29,7 @@ STANDARD_REASONS: dict[str, int] = {
 }
 """Each reason with its HMDA denial code."""
 
-_HINTS = {
+_HINTS: dict[tuple[str | None, str], str] = {
     ("Bankruptcy", "high"): "bankruptcy bankruptcies bankrupt",
     ("Foreclosure or repossession", "high"): "foreclosure foreclosures repossession repossessions",
     ("Garnishment or attachment", "high"): "garnishment garnishments",
@@ -41,8 +41,9 @@ _HINTS = {
         "late past_due delq delinq delinquent delinquency delinquencies derog derogatory"
     ),
     ("Excessive obligations in relation to income", "high"): (
-        "dti debtinc debt_ratio debt|payment_to_income monthly_debt|debts|obligations"
+        "dti debtinc debt_ratio debt|payment_to_income"
     ),
+    (None, "high"): "monthly_debt|debts|obligations",  # a sum of money says nothing of income
     ("Value or type of collateral not sufficient", "high"): "ltv cltv loan_to_value",
     ("Value or type of collateral not sufficient", "low"): "collateral property|vehicle|home_value",
     ("Income insufficient for amount of credit requested", "low"): "income inc salary wages",

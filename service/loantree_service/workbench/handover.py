@@ -70,8 +70,10 @@ class Check(Task[Checked], frozen=True):
         except LoantreeError as error:
             return Checked([Todo(_step_for(error), str(error))])
         blocks = list(map(_todo, readiness.objections(model)))
-        warnings, repaid = list(map(str, model.warnings())), bool(model.policy.outcome.repaid)
-        return Checked(blocks, list(_gaps(model)), warnings, True, repaid)
+        warnings = [*map(str, model.warnings()), *_unlimited(model)]
+        return Checked(
+            blocks, list(_gaps(model)), warnings, True, bool(model.policy.outcome.repaid)
+        )
 
 
 class Report(Task[str], frozen=True):
@@ -123,7 +125,6 @@ class Submit(Change, frozen=True):
             dataset, page = fitting.dataset(work, source), Report(source).run(work)
             provenance["file"] = source.file  # for the next draft, while this one keeps it
             provenance["hashed"], hashes = TrainingRows.of(dataset)
-            provenance["file"] = source.file
         work.progress("Comparing it with the live version.")
         holds = assess(registry, work.services.records, model, dataset).holds
         # The report belongs to the version, so that it outlasts the draft.
@@ -170,6 +171,19 @@ def _todo(objection: Message) -> Todo:
         return Todo("policy", objection.text)
     columns = ", ".join(objection.fields.get("columns", ()))
     return known._replace(text=known.text.format(columns=columns))
+
+
+def _unlimited(model: Model) -> Iterator[str]:
+    """The loan's amount or term, where neither the policy nor the evidence check limits it."""
+    policy, seen = model.policy, model.training.extremes
+    for what, name in {"amount": policy.data.amount, "term": policy.data.term}.items():
+        if not name or name in policy.ruled or policy.spec(name).max is not None:
+            continue
+        if name not in seen or seen[name].direction > 0:
+            yield (
+                f"No rule or tier limits the loan's {what} itself, so one far above any that you "
+                "have made may be approved. Add a knock-out or a referral rule on it."
+            )
 
 
 def _gaps(model: Model) -> Iterator[Todo]:

@@ -99,7 +99,8 @@ def start_sample(services: Services, by: Holder) -> Draft:
     """It is a product of its own, so that making it live takes no real model's place."""
     if not (path := sample()):
         raise NotFoundError("this install has no sample")
-    policy = with_values(path.with_suffix(".toml").read_text("utf-8"), {("product",): "sample"})
+    own = {("product",): "sample", ("profit",): {"gain": 0.1, "loss": 0.4}}
+    policy = with_values(path.with_suffix(".toml").read_text("utf-8"), own)
     with path.open("rb") as content:
         what, file = "Started from the made-up sample", Upload(path.name, content)
         return start(services, by, "Sample loans (made up)", Source(policy), what, file)

@@ -54,6 +54,11 @@ def test_a_standard_reason_is_suggested_only_for_the_side_of_which_it_is_true(na
     assert (is_perverse(name, adverse), is_perverse(name, other)) == (False, True)
 
 
+def test_debt_that_is_not_set_against_income_is_not_said_to_be():
+    assert suggested_reason("Monthly Debt", "high") is None
+    assert is_perverse("Monthly Debt", "low")
+
+
 @pytest.mark.parametrize("name", ["loan_percent_income", "PAY_0", "purpose"])
 def test_a_name_that_hints_at_nothing_gets_no_suggestion(name):
     assert not any(suggested_reason(name, s) or is_perverse(name, s) for s in ("low", "high"))

@@ -144,3 +144,20 @@ def test_with_a_second_person_required_another_admin_sends_back_or_approves(
     assert "Second person required by Ada" in approved.text
     assert "Approved by Bo" in author(submitted.path).text
     assert submitted.path.endswith(services.registry.live_version("auto"))
+
+
+@pytest.mark.parametrize(("limit", "warned"), [("", True), ("max = 84", False)])
+def test_a_term_that_nothing_limits_is_pointed_out(work, new_draft, limit, warned):
+    policy = f"""
+        data = {{ amount = "amount", term = "term" }}
+        knockouts = [{{ name = "Amount is too high", input = "amount", above = 9000 }}]
+        tiers = [{{ name = "A", rate = 7 }}]
+        [inputs.amount]
+        type = "number"
+        [inputs.term]
+        type = "number"
+        {limit}
+    """
+    checked = Check(new_draft(policy.encode()).source).run(work)
+    assert checked.has_model
+    assert ["limits the loan's term" in one for one in checked.warnings] == [True] * warned
