@@ -295,6 +295,9 @@ def pages(loans):
         link = services.sessions.link("http://localhost", "admin", "Ada", "benchmark")
         cases = [ids["referred"][0], ids["declined"][0], *ids["approved"][:3]]
         starts = [f"/console/decisions/{one}" for one in cases]
+        stricter = loantree.train(loans.frame.head(2000), policy=loans.policy, cutoff=0.9)
+        services.registry.register(stricter, "benchmark")
+        starts.append(f"/console/models/{stricter.version}")
         key = services.keys.create("admin")
         tour = Tour(create_app(services), loans.folder, key, median_seconds)
         yield from tour.times(link, *starts, "/console/sign-in")

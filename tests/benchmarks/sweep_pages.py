@@ -14,10 +14,13 @@ from loantree_service.store import clock
 from tests.service.console.browsing import Page
 
 CONSOLE = "/console"
-LAST = "/withdrawal", "/second-person", "/delete", "/sign-out", "/sign-in"
+FIRST = "/handover", "/data/outcome", "/tree/grow", "/tree/leaf", "/tree/question", "/tree/branch"
+"""Forms that lead to further pages, and need a draft that no other form has spoilt."""
+
+LAST = "/models/<version>", "/withdrawal", "/second-person", "/delete", "/sign-out", "/sign-in"
 """Forms that end what others need, in the order in which they can be sent."""
 
-MOST_PAGES = 400
+MOST_STEPS = 2000
 MOST_SECONDS = 300
 TYPED = {
     "/decisions": {"name": "Ann Lee"},
@@ -26,6 +29,15 @@ TYPED = {
     "/decisions/<id>/booking": {"booked": str(clock.today()), "amount": "9000"},
     "/decisions/<id>/outcome": {"repaid": "true"},
     "/decisions/<id>/hold": {"note": "Complaint"},
+    "/workbench/<id>/data/columns": {"column": "housing"},
+    "/workbench/<id>/data/outcome": {
+        "value": ["Fully Paid", "Charged Off", "Current"],
+        "is-0": "good",
+        "is-1": "bad",
+        "is-2": "ignore",
+        "way": "repaid",
+    },
+    "/workbench/<id>/tree/leaf": {"decision": "referred"},
 }
 UPLOADED = {
     "/files": "new.csv",
@@ -46,7 +58,7 @@ class Tour:
         yield from self._follow(link)
         yield from self._send(*self._forms.pop())
         self._links.extend(paths)
-        for _ in range(MOST_PAGES):
+        for _ in range(MOST_STEPS):
             if self._links:
                 yield from self._follow(self._links.popleft())
             elif self._forms:
@@ -113,7 +125,8 @@ class Tour:
             rule = "csrf" in values and self._rule("POST", action)
             if rule and self._is_new(page.path, rule):
                 waiting = self._last if rule.endswith(LAST) else self._forms
-                waiting.append((response.request.full_path, rule))
+                place = 0 if rule.endswith(FIRST) else len(waiting)
+                waiting.insert(place, (response.request.full_path, rule))
         return None
 
     def _is_new(self, *step):
