@@ -118,3 +118,7 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists()
         assert not heading or heading in headings(target), f"{path}#{heading}"
+
+
+def test_the_manual_stays_short_enough_to_read():
+    assert sum(len(page.read_text().split()) for page in MANUAL) <= 19_000
