@@ -1,7 +1,7 @@
 """A file of applicants that somebody uploads, to get it back scored and recorded.
 
-It is the use case of `score --record --as`, run as a job. An upload belongs to its holder, and its
-job and its scored file belong to the upload.
+These are the use cases of `score --record --as` and then `letters FILE`, run as jobs. An upload
+belongs to its holder, and its jobs and its scored file belong to the upload.
 """
 
 import logging
@@ -22,10 +22,13 @@ from msgspec.structs import replace
 from loantree import Data, DataError, Finding
 from loantree_service.access.sessions import Holder
 from loantree_service.cases.holders import holder_of
+from loantree_service.cases.sheets import Sheet
 from loantree_service.errors import ConflictError, NotFoundError, UnavailableError
 from loantree_service.jobs.files import Files, StoredFile
 from loantree_service.jobs.queue import Job, Queue
 from loantree_service.jobs.task import Task, Work
+from loantree_service.letters.mail_runs import MOST_LETTERS
+from loantree_service.letters.mailing_list import issue_rows
 from loantree_service.store import clock
 from loantree_service.store.database import Database
 
@@ -116,6 +119,36 @@ def _zipped_if_large(path: Path) -> Path:
     return zipped
 
 
+class Mailed(msgspec.Struct, frozen=True):
+    """The mail `run`, and the first of the rows that got no letter, each with its cause."""
+
+    run: int
+    letters: int
+    bad_rows: int
+    first_errors: list[str]
+
+
+class MailUpload(Task[Mailed], frozen=True):
+    """The notices that a `scored` file's rows are owed, with the details in its columns."""
+
+    scored: str
+    by: Holder
+    token: str
+
+    doing: ClassVar[str] = "Issuing the letters"
+    changes: ClassVar[bool] = True
+
+    def run(self, work: Work) -> Mailed:
+        path, mail = work.path(self.scored), work.services.within(self.by.reach).mail
+        try:
+            rows = Sheet.read(path, Data(), None)
+        finally:
+            shutil.rmtree(path.parent)
+        run, _, faults = issue_rows(rows, mail, None, self.by.actor, MOST_LETTERS)
+        _, *lines = rows.error("", faults).args
+        return Mailed(run.number, len(run.letters), len(faults), list(map(str, lines)))
+
+
 class Upload(NamedTuple):
     """It has no `job` if its sending was cut short, or an earlier release scored it."""
 
@@ -166,12 +199,19 @@ class Uploads:
     def all(self) -> list[Upload]:
         """Newest first."""
         found = self._files.of(self._owner)[::-1]
-        return [Upload(file, self._queue.last_change(file.id)) for file in found]
+        return list(map(self._with_its_job, found))
 
     def get(self, upload_id: str) -> Upload:
         if (file := self._files.get(upload_id)).owner != self._owner:
             raise NotFoundError("the file is no longer kept")
-        return Upload(file, self._queue.last_change(file.id))
+        return self._with_its_job(file)
+
+    def mail(self, upload_id: str, token: str) -> None:
+        if scored := self.get(upload_id).scored:
+            self._queue.ask(upload_id, MailUpload(scored.file, self._by, token))
+
+    def last_mailing(self, upload: Upload) -> Job | None:
+        return self._queue.last_change(upload.file.id, MailUpload.kind())
 
     def read_otherwise(self, upload_id: str, data: Data) -> None:
         """Only if nothing was recorded: a row that is read otherwise would count as new."""
@@ -186,6 +226,9 @@ class Uploads:
         self._queue.remove_all(upload_id)
         self._files.remove_all(upload_id)
         self._files.remove(upload_id)
+
+    def _with_its_job(self, file: StoredFile) -> Upload:
+        return Upload(file, self._queue.last_change(file.id, ScoreUpload.kind()))
 
 
 def remove_expired(database: Database) -> None:

@@ -19,7 +19,7 @@ from loantree_service.console.workbench.data import ENCODINGS, MARKS
 from loantree_service.console.workbench.start import uploaded_file
 from loantree_service.errors import ConflictError
 from loantree_service.jobs.files import Files
-from loantree_service.uploads import Uploads
+from loantree_service.uploads import MailUpload, Uploads
 
 
 class UploadForm(forms.Form):
@@ -75,6 +75,9 @@ def file(id: str) -> Response:
     assert task
     form = ReadingForm(obj=task.data)
     form.sheet.choices = [SelectChoice(one, one) for one in upload.sheets or ()]
+    if mailing := own().last_mailing(upload):
+        mailing = runners.wait(mailing, WAIT_SECONDS)
+    done = mailing and mailing.state == "done"
     response = render(
         "file.html",
         upload=upload,
@@ -83,8 +86,10 @@ def file(id: str) -> Response:
         is_live=task.version in services.registry.lineup().versions.values(),
         codes=[one.code for one in findings],
         form=form,
+        mailing=mailing,
+        mailed=MailUpload.read_result(mailing.result) if mailing and done else None,
     )
-    return response if job.finished else refreshing(response)
+    return response if (mailing or job).finished else refreshing(response)
 
 
 @page("POST", "/files/<id>", SUBMITTERS, ".file")
@@ -96,6 +101,8 @@ def change_file(id: str) -> Response:
         return redirect_to(".files", done="deletion")
     if "job" in request.form:
         cancel_or_retry(id)
+    elif "mail" in request.form:
+        own().mail(id, forms.attempt().token)
     else:
         chosen: dict[str, Any] = ReadingForm(request.form).values()
         if chosen.get("encoding", "") not in ENCODINGS or chosen.get("decimal", "") not in MARKS:

@@ -107,8 +107,9 @@ class Queue:
         with self._database.reading() as connection:
             return _first(connection, *_of(owner), jobs.c.state == "running")
 
-    def last_change(self, owner: str) -> Job | None:
-        query = select(jobs).where(*_of(owner), jobs.c.changes).order_by(jobs.c.asked_at.desc())
+    def last_change(self, owner: str, kind: str | None = None) -> Job | None:
+        which = jobs.c.kind == kind if kind else jobs.c.changes
+        query = select(jobs).where(*_of(owner), which).order_by(jobs.c.asked_at.desc())
         with self._database.reading() as connection:
             row = connection.execute(query.limit(1)).first()
         return Job(*row) if row else None

@@ -29,8 +29,7 @@ class NewPolicy(Change, frozen=True):
     doing: ClassVar[str] = "Applying the policy"
 
     def changed(self, work: Work, source: Source) -> tuple[Source, str]:
-        from loantree_service.workbench.fitting import under_policy
+        from loantree_service.workbench.fitting import under_policy, with_side_effects
 
         changed = under_policy(work, source, self.policy)
-        refitted = ". The tree was refitted to suit" * (changed.outline != source.outline)
-        return changed, self.what + refitted
+        return changed, with_side_effects(self.what, work, source, changed)

@@ -192,6 +192,20 @@ def under_policy(work: Work, source: Source, policy: str) -> Source:
     return with_tree_kept(work, source, replace(source, policy=policy))
 
 
+def with_side_effects(what: str, work: Work, source: Source, changed: Source) -> str:
+    """What was done to the policy, and what followed from it unasked."""
+    what += ". The tree was refitted to suit" * (changed.outline != source.outline)
+    with suppress(LoantreeError):
+        if source.file and source.outline:
+            old, new = model(work, source), model(work, changed)
+            kept = {"approval_rate": "approval rate", "max_bad_rate": "bad rate"}
+            same = old.policy.cutoff == new.policy.cutoff and new.cutoff_basis in kept
+            if same and (was := f"{old.cutoff:.1%}") != (now := f"{new.cutoff:.1%}"):
+                rate = kept[new.cutoff_basis]
+                what += f". To keep your stated {rate}, the cutoff went from {was} to {now}"
+    return what
+
+
 def with_tree_kept(work: Work, source: Source, changed: Source) -> Source:
     """`changed` has a new policy or file. What those do not allow of its tree is grown again."""
     policy_in(changed.policy)

@@ -89,7 +89,9 @@ class EditPolicy(Change, frozen=True):
     doing: ClassVar[str] = "Applying the policy"
 
     def changed(self, work: Work, source: Source) -> tuple[Source, str]:
+        from loantree_service.workbench.fitting import with_side_effects
         from loantree_service.workbench.policy_trial import checked
 
         with at_fields(source.policy, self.typed):
-            return checked(work, source, self.policy), self.what
+            changed = checked(work, source, self.policy)
+        return changed, with_side_effects(self.what, work, source, changed)

@@ -11,7 +11,7 @@ import msgspec
 
 import loantree
 from loantree import FieldsError, LoantreeError, Model, PolicyError
-from loantree.outline import read_outline, to_outline
+from loantree.outline import read_outline, to_outline, with_comments_of
 from loantree.policy import check_product, policy_in
 from loantree_service.access.sessions import Holder
 from loantree_service.errors import NotFoundError
@@ -118,8 +118,10 @@ def start_from(services: Services, by: Holder, version: Version, with_file: bool
     model = services.registry.get(version.version)
     policy = version.provenance.get("policy_text") or _policy_text(model, version.provenance)
     policy = with_values(policy, {("product",): version.product} if version.product else {})
-    has_tree = model.has_data or model.tree.split
-    outline = version.provenance.get("outline_text") or (to_outline(model) if has_tree else "")
+    outline = written = version.provenance.get("outline_text", "")
+    if model.has_data or (model.tree.split and not written):
+        # The earlier draft's outline is of its working rows, and not of the tree that went live.
+        outline = with_comments_of(written, to_outline(model))
     file = None
     if with_file and (stored := file_behind(services, version)):
         parts = _Parts(Files(services.database).content(stored))

@@ -15,6 +15,7 @@ from loantree_service.store import clock, tables
 from loantree_service.uploads import Uploads
 from tests.service.console.browsing import settled
 from tests.service.lending import small_model
+from tests.service.letters.lender import lender_model
 
 ROWS = "reference,income,years\nA1,5,3\nA2,1,1\n<b>,<i>lots</i>,3\n"
 DEALER = Holder("Dealer", "submitter", "Dealer (console link)")
@@ -129,3 +130,25 @@ def test_everything_of_an_upload_is_erased_when_its_time_is_up(services, tmp_pat
     assert Uploads(services.database, DEALER).all() == []
     uploads.remove_expired(services.database)
     assert kept(services) == (0, 0, 0)
+
+
+@on_sqlite
+@pytest.mark.parametrize("live_model", [lender_model()])
+def test_a_files_letters_take_their_addresses_from_it(signed_in, services):
+    def rows(second_street):
+        return (
+            "Reference,Name,Street,City,State,ZIP,income,years,amount,score,bankruptcies\n"
+            "A1,Ann Lee,12 Elm Street,Dayton,OH,45402,6,0,3000,750,0\n"
+            f"A2,Bo Lee,{second_street},Akron,OH,44301,6,0,3000,750,0\n"
+            "A3,Cy Lee,1 Ash Road,Akron,OH,44301,6,5,3000,750,0\n"
+        ).encode()
+
+    dealer = signed_in("submitter", "Dealer")
+    page = send(dealer, rows("")).submit({"mail": "1"})
+    assert "1 letter was issued" in page.text
+    assert "1 row got no letter. Line 3:" in page.text
+    assert "Ann Lee" in page.follow(next(one for one in page.links if "mail run" in one)).text
+    page = send(dealer, rows("9 Oak Lane")).submit({"mail": "1"})
+    assert "1 letter was issued" in page.text
+    assert "got no letter" not in page.text
+    assert [len(case.history) for case in services.records.scan()] == [1, 1, 0]

@@ -438,7 +438,10 @@ def test_the_next_draft_gets_the_texts_and_a_copy_of_the_file(desk, services, dr
     from_live(desk, services)
     drafts.delete(first.id)
     source = desk.draft.source
-    assert (source.policy, source.outline) == (first.source.policy, first.source.outline)
+    assert (source.policy, f"exported from {version}" in source.outline) == (
+        first.source.policy,
+        True,
+    )
     assert fitting.final_model(work, source).version == version
     assert "With its file" not in desk.look(HOME).text
 

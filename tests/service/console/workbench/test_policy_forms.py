@@ -283,3 +283,14 @@ def test_each_refusal_is_at_its_field_in_the_forms_words(editor, sample, cases):
 def test_a_cutoff_that_the_tree_cannot_take_is_refused(grown):
     assert "at or below the cutoff" in grown.save("cutoff", way="probability", value="50")["low"]
     assert "nobody" in grown.save("cutoff", way="probability", value="100")["value"]
+
+
+def test_a_rule_that_moves_a_cutoff_stated_as_a_rate_says_so(grown):
+    def said_of_a_knockout(name):
+        before = grown.source
+        assert grown.save("knockouts", when(name, "above", "40"), name=f"Too much {name}") == {}
+        return fitting.with_side_effects("Added", grown.work, before, grown.source)
+
+    assert "cutoff" not in said_of_a_knockout("term")
+    assert grown.save("cutoff", way="approval_rate", value="25", low="", high="") == {}
+    assert "To keep your stated approval rate, the cutoff went" in said_of_a_knockout("credit_used")
