@@ -15,6 +15,7 @@ from loantree_service.letters import readiness
 from loantree_service.models.sign_off import Submission
 from loantree_service.workbench.changes import Change
 from loantree_service.workbench.drafts import Draft, Drafts, Source
+from loantree_service.workbench.words import ReadWords
 
 Step: TypeAlias = Literal["data", "tree", "policy", "words"]
 _NAMED = 4  # of the inputs that lack something
@@ -46,13 +47,17 @@ _OBJECTIONS = {
 
 
 class Checked(msgspec.Struct, frozen=True):
-    """`blocks` keep it from going live, and `gaps` keep some of its letters from being issued."""
+    """`blocks` keep it from going live, and `gaps` keep some of its letters from being issued.
+
+    `warnings` are of its rules, and `doubts` of its reasons.
+    """
 
     blocks: list[Todo]
     gaps: list[Todo] = []
     warnings: list[str] = []
     has_model: bool = False
     learns_repayment: bool = False
+    doubts: list[str] = []
 
 
 class Check(Task[Checked], frozen=True):
@@ -71,9 +76,8 @@ class Check(Task[Checked], frozen=True):
             return Checked([Todo(_step_for(error), str(error))])
         blocks = list(map(_todo, readiness.objections(model)))
         warnings = [*map(str, model.warnings()), *_unlimited(model)]
-        return Checked(
-            blocks, list(_gaps(model)), warnings, True, bool(model.policy.outcome.repaid)
-        )
+        repaid, doubts = bool(model.policy.outcome.repaid), _doubts(work, self.source)
+        return Checked(blocks, list(_gaps(model)), warnings, True, repaid, doubts)
 
 
 class Report(Task[str], frozen=True):
@@ -127,6 +131,7 @@ class Submit(Change, frozen=True):
             provenance["hashed"], hashes = TrainingRows.of(dataset)
         work.progress("Comparing it with the live version.")
         holds = assess(registry, work.services.records, model, dataset).holds
+        holds += _doubts(work, source)
         # The report belongs to the version, so that it outlasts the draft.
         report = page and work.files.add(model.version, "report.html", BytesIO(page.encode())).id
         builders = _builders(work, draft)
@@ -171,6 +176,11 @@ def _todo(objection: Message) -> Todo:
         return Todo("policy", objection.text)
     columns = ", ".join(objection.fields.get("columns", ()))
     return known._replace(text=known.text.format(columns=columns))
+
+
+def _doubts(work: Work, source: Source) -> list[str]:
+    words = ReadWords(source, None).run(work)
+    return [row.doubt for row in words.reasons if row.doubt] if words else []
 
 
 def _unlimited(model: Model) -> Iterator[str]:

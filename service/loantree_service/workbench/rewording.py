@@ -16,7 +16,7 @@ from loantree_service.text import unnumbered
 from loantree_service.workbench.changes import Change
 from loantree_service.workbench.drafts import Source
 from loantree_service.workbench.policy_text import Path, with_values
-from loantree_service.workbench.words import ReadWords, id_of, input_rows, model_of, paths_of
+from loantree_service.workbench.words import id_of, input_rows, model_of, paths_of
 
 LONGEST = 500
 
@@ -44,19 +44,15 @@ class _OfWords(Change, frozen=True):
 
 
 class WordReasons(_OfWords, frozen=True):
-    """`typed` is by a reason's id. With `accept`, each that needs a wording takes its default."""
+    """`typed` is by a reason's id. A default, such as "PAY 0 is too high", must be chosen too."""
 
     typed: dict[str, str]
-    accept: bool = False
 
     def changed(self, work: Work, source: Source) -> tuple[Source, str]:
         from loantree.evaluation.reason_catalog import ReasonCatalog
 
         model = self.model(work, source)
         typed = {id: unnumbered(" ".join(text.split())) for id, text in self.typed.items()}
-        if self.accept and (words := ReadWords(source, self.base).run(work)):
-            needed = (row for row in words.reasons if row.needed)
-            typed |= {row.id: typed.get(row.id) or row.text for row in needed}
         values: dict[Path, Any] = {}
         faults = {}
         names = [rule.name for rule in model.policy.knockouts]

@@ -45,8 +45,17 @@ class ReasonRow(Struct, frozen=True):
     share: float
 
     @property
-    def is_doubtful(self) -> bool:
-        return bool(self.objection) or self.is_perverse or self.is_bare_code
+    def doubt(self) -> str | None:
+        """Why somebody should read it again. It follows "because"."""
+        if self.objection:
+            why = "may not be a lawful reason"
+        elif self.is_bare_code:
+            why = "quotes a code that an applicant will not know"
+        elif self.is_perverse:
+            why = "faults what lenders usually favor"
+        else:
+            return None
+        return f"a letter can say “{self.text}”, which {why}"
 
 
 class InputRow(Struct, frozen=True):

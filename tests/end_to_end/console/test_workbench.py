@@ -81,8 +81,9 @@ def grow(page, leaves):
 
 def word_and_go_live(page):
     step(page, "Words")
-    if (accept := page.get_by_label("Use the grey wording")).count():
-        accept.check()
+    if unworded := page.get_by_role("listitem").filter(has_text="Needs wording").all():
+        for reason in unworded:
+            reason.get_by_label("Standard reason").select_option(index=1)
         do(page, "Save the reasons")
     go(page, "Inputs and sources").get_by_label("Source of all the rest").select_option("applicant")
     do(page, "Save the inputs")

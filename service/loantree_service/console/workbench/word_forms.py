@@ -32,7 +32,7 @@ _PRICING = {
 }
 _AGENCY_FIELDS = [f"agency.{key}" for key in (*AGENCIES, "name", "address")]
 _LETTER_TICKS = ("letters.thresholds", "letters.would_approve_if", "letters.home_secured")
-_TICKS = ("accept", "likely", "sample", *_LETTER_TICKS, *(f"agency.{key}" for key in AGENCIES))
+_TICKS = ("likely", "sample", *_LETTER_TICKS, *(f"agency.{key}" for key in AGENCIES))
 _PROSE = ("lender.address", "lender.state_notice", "agency.address", *PASSAGES)
 
 

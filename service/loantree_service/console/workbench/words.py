@@ -53,7 +53,7 @@ def draft_words(draft: Draft) -> Response:
     rows = words.reasons if words else []
     stated = {f"reason.{row.id}": row.text if row.stated else "" for row in rows}
     choices = {f"pick.{row.id}": _choices(row) for row in rows}
-    form = form_of("word_reasons", stated | dict.fromkeys([*choices, "accept"], ""), choices)
+    form = form_of("word_reasons", stated | dict.fromkeys(choices, ""), choices)
     return _render("reasons", draft, words, form=form)
 
 
@@ -66,7 +66,7 @@ def word_reasons(draft: Draft) -> Response | UnsentForm:
         for name, text in sent.items()
         if name.startswith(prefix)
     }
-    task = WordReasons(edit(), draft.about.base, typed, accept="accept" in sent)
+    task = WordReasons(edit(), draft.about.base, typed)
     return change(task, url_for(".draft_words", id=draft.id, _anchor="words"))
 
 

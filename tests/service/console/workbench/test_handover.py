@@ -161,3 +161,14 @@ def test_a_term_that_nothing_limits_is_pointed_out(work, new_draft, limit, warne
     checked = Check(new_draft(policy.encode()).source).run(work)
     assert checked.has_model
     assert ["limits the loan's term" in one for one in checked.warnings] == [True] * warned
+
+
+def test_a_reason_that_faults_a_good_thing_is_shown_to_author_and_approver(
+    work, new_draft, services
+):
+    policy = b'inputs.income = { type = "number", reason_high = "Income is too high" }'
+    draft = new_draft(policy, outline=b"income < 9 -> approved\notherwise -> declined")
+    (doubt,) = Check(draft.source).run(work).doubts
+    assert "“Income is too high”, which faults what lenders usually favor" in doubt
+    version = submit(work, draft).version
+    assert doubt in next(one for one in services.registry.list() if one.version == version).held

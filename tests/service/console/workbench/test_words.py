@@ -43,6 +43,10 @@ def loans():
     return "\n".join(rows).encode()
 
 
+def defaults(draft):
+    return {row.id: row.text for row in draft.words.reasons if row.needed}
+
+
 class Bench:
     """A draft whose tasks run in this process."""
 
@@ -102,7 +106,7 @@ def test_each_reason_is_counted_and_its_rows_get_letters_that_give_it(bench, gro
         assert previews[0].count == row.rows
         assert all(f"{row.text}." in as_text(one.letter).decode() for one in previews)
         assert not any(word in repr(previews) for word in ("Pat Doe", "LN00", "[policy."))
-    assert draft.reason("Monthly income:").is_doubtful
+    assert draft.reason("Monthly income:").doubt
 
 
 def test_three_changes_complete_the_letters_and_leave_the_tree_alone(bench, grown):
@@ -111,11 +115,11 @@ def test_three_changes_complete_the_letters_and_leave_the_tree_alone(bench, grow
     assert income.needed
     assert income.suggestion == "Income insufficient for amount of credit requested"
     typed = {income.id: income.suggestion, draft.reason("Monthly income:").id: "1. No income found"}
-    draft.do(WordReasons, typed, accept=True)
+    draft.do(WordReasons, defaults(draft) | typed)
     draft.do(DescribeInputs, {}, rest="own_records", likely=True)
     draft.do(WordLetters, LENDER, "Named the lender", has_model=True)
     assert readiness.unstated(draft.model) == {}
-    assert not any(row.needed or row.is_doubtful for row in draft.words.reasons)
+    assert not any(row.needed or row.doubt for row in draft.words.reasons)
     assert draft.model.tree == tree
     assert "# spelt otherwise" in draft.source.policy
     assert tomllib.loads(draft.source.policy)["inputs"] == {
@@ -201,7 +205,8 @@ def test_the_pages_take_a_draft_from_gaps_to_a_complete_letter(new_draft, grown,
     assert refused.status == 422
     assert "may not be a ground" in refused.text
     assert field(refused, "reason.", "Applicant is pregnant")
-    chosen = {field(page, "pick."): "Excessive obligations in relation to income", "accept": "on"}
+    picks = [name for name in page.forms[-1][1] if name.startswith("pick.")]
+    chosen = dict.fromkeys(picks, "Excessive obligations in relation to income")
     page = refused.submit(chosen, "/words").follow("Inputs and sources")
     page = page.submit({"rest": "credit_report"}, "/inputs").follow("Your details")
     lender = {"lender.name": "<i>Oak</i>", "lender.address": "1 Oak St\r\nTown", "agency.ftc": "y"}
@@ -281,7 +286,7 @@ max_amount = 10000
 def test_what_only_a_rate_sheet_asks_can_be_worded_and_previewed(bench):
     draft = bench(TIERED)
     assert [row.subject for row in draft.words.reasons if row.is_fixed] == ["Monthly payment"]
-    draft.do(WordReasons, {}, accept=True)
+    draft.do(WordReasons, defaults(draft))
     draft.do(DescribeInputs, {}, rest="applicant")
     draft.do(WordLetters, LENDER, "Named the lender", has_model=True)
     assert readiness.unstated(draft.model) == {}
