@@ -8,16 +8,17 @@ from pathlib import Path
 from typing import TypeAlias, get_args
 
 import msgspec
-from sqlalchemy import select, update
+from sqlalchemy import Connection, select, update
 
 from loantree.files import replacing
 from loantree_service.cases.holders import Reach, key_actor
 from loantree_service.cases.holders import Role as Role
-from loantree_service.errors import InvalidRequestError, NotFoundError
+from loantree_service.errors import ConflictError, InvalidRequestError, NotFoundError
 from loantree_service.store import clock
 from loantree_service.store.cache import Cached, wait_for_readers
-from loantree_service.store.database import Database
-from loantree_service.store.tables import api_keys
+from loantree_service.store.chain import Event, committing
+from loantree_service.store.database import Database, Transaction
+from loantree_service.store.tables import api_keys, events
 
 Roles: TypeAlias = tuple[Role, ...]
 ROLES: Roles = get_args(Role)
@@ -60,12 +61,27 @@ class Keys:
         if read_all and role == "analyst":
             raise InvalidRequestError({"read_all": "an analyst sees no recorded applicant"})
         name = role if name is None else holder_name(name)
-        key_id = secrets.token_hex(4)
-        secret = f"lt_{key_id}_{secrets.token_urlsafe(32)}"
-        row = (key_id, name, role, _digest(secret), clock.stamp(clock.now()), None, read_all)
         with self._database.writing() as transaction:
-            transaction.insert(api_keys, [row])
+            return _insert(transaction, name, role, read_all)[1]
+
+    def issue(self, role: Role, name: str, by: str, token: str) -> str:
+        """`create` a key, and record who did. A retry under the same `token` makes no other."""
+        name = holder_name(name)
+        with committing(self._database) as commit:
+            if any(one.read(dict)["token"] == token for one in _issues(commit.connection)):
+                raise ConflictError(
+                    "this form has made its key already, and a key is shown only once. "
+                    "If you did not copy it, revoke it and make another"
+                )
+            key_id, secret = _insert(commit.transaction, name, role, read_all=False)
+            about = {"key": key_id, "name": name, "role": role, "token": token}
+            commit.add_event(None, "key_issue", about, by)
         return secret
+
+    def makers(self) -> dict[str, str]:
+        """Who issued each key, by its id. One from the command line has no known maker."""
+        with self._database.reading() as connection:
+            return {one.read(dict)["key"]: one.by for one in _issues(connection)}
 
     def kept_in(self, file: Path, role: Role, name: str) -> str:
         """The secret in `file` if it still works, or else a new one, which is saved there."""
@@ -101,6 +117,19 @@ class Keys:
 
 
 _ALL = select(api_keys).order_by(api_keys.c.created_at)
+
+
+def _insert(transaction: Transaction, name: str, role: Role, read_all: bool) -> tuple[str, str]:
+    """The new key's id and secret."""
+    key_id = secrets.token_hex(4)
+    secret = f"lt_{key_id}_{secrets.token_urlsafe(32)}"
+    row = (key_id, name, role, _digest(secret), clock.stamp(clock.now()), None, read_all)
+    transaction.insert(api_keys, [row])
+    return key_id, secret
+
+
+def _issues(connection: Connection) -> list[Event]:
+    return list(map(Event.from_row, connection.execute(select(events).filter_by(kind="key_issue"))))
 
 
 def holder_name(given: str) -> str:

@@ -132,6 +132,7 @@ def version(version: str) -> Response:
         "model.html",
         own=sign_offs.of(version),
         bar=sign_offs.bar(version, g.holder.actor),
+        behind=sign_offs.author_behind(version, g.holder.actor),
         may_read_report=g.holder.role in ANALYSTS,
         model=model,
         live=live,

@@ -22,7 +22,15 @@ from loantree_service.store.tables import events
 
 FIRST_RUN = "first run"  # the name on the link that `make run` prints
 SECOND_PERSON = "a second person must approve it"
-_KINDS = ("registration", "submission", "sending_back", "promotion", "rollback", "second_person")
+_KINDS = (
+    "registration",
+    "submission",
+    "sending_back",
+    "promotion",
+    "rollback",
+    "second_person",
+    "key_issue",
+)
 _ACTOR = re.compile(r"(?s)(.*?)(?: \((key [0-9a-f]{8}|console link|command line)\))?")
 
 
@@ -98,6 +106,7 @@ class SignOffs:
         self.changes: list[RuleChange] = []
         self._versions: dict[str, SignOff] = {}
         self._latest: dict[tuple[str, str], SignOff] = {}
+        self._makers: dict[str | None, list[str]] = {}  # by the way in, as "key 0123abcd"
         query = select(events).where(events.c.kind.in_(_KINDS)).order_by("seq")
         found = list(map(Event.from_row, connection.execute(query)))
         self._products = products_by_version(connection)
@@ -126,11 +135,24 @@ class SignOffs:
             return None
         if self.of(version).is_author(by):
             why = f"{by} is one of its authors"
-        elif not _is_named(by):
+        elif maker := self.author_behind(version, by):
+            why = f"its author {maker} is behind the key of {by}"
+        elif not is_named(by):
             why = f"{by} could be one of its authors, since that is nobody's own name"
         else:
             return None
         return Finding("second_person", f"{SECOND_PERSON}, and {why}", {"version": version})
+
+    def author_behind(self, version: str, by: str) -> str | None:
+        """An author who made the key of `by` under the rule, or a key that led to it."""
+        return next(filter(self.of(version).is_author, self._makers_of(by)), None)
+
+    def could_second(self, by: str, author: str) -> bool:
+        """Whether `by` could approve a version that is the work of `author` alone."""
+        return is_named(by) and _person(author) not in map(_person, [by, *self._makers_of(by)])
+
+    def _makers_of(self, actor: str) -> list[str]:
+        return self._makers.get(_parts(actor)[1], [])
 
     def _apply(self, event: Event) -> None:
         body = event.read(dict)
@@ -140,6 +162,10 @@ class SignOffs:
             self.changes.append(RuleChange(*act, self.required))
             for one in self._versions.values():
                 one.guarded |= self.required
+            return
+        if event.kind == "key_issue":
+            makers = [event.by] if self.required else []
+            self._makers[f"key {body['key']}"] = makers + self._makers_of(event.by)
             return
         own = self.of(body["version"])
         if event.kind == "registration":
@@ -175,7 +201,7 @@ def _person(actor: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", _parts(actor)[0]).casefold()))
 
 
-def _is_named(actor: str) -> bool:
+def is_named(actor: str) -> bool:
     """An account on the server may be shared, and any author may have one under another name."""
     shared = map(_person, ("", FIRST_RUN, *get_args(Role)))
     return _parts(actor)[1] != "command line" and _person(actor) not in shared

@@ -37,6 +37,7 @@ def draft_handover(draft: Draft) -> Response:
         last=last,
         unchanged=last and last.revision_of(draft.id) == draft.last.number,
         second_person=sign_offs.required,
+        awaits_second=last and last.awaiting and sign_offs.needs_second_person(last.version),
         form=SubmissionForm.restored("draft_submit"),
     )
 
