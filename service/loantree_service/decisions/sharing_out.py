@@ -1,5 +1,7 @@
 """Sharing a long list of jobs between this process and one more for each other core."""
 
+import atexit
+import gc
 import multiprocessing
 import os
 import signal
@@ -32,7 +34,9 @@ class SharedOut(Generic[Job, Result]):
             with suppress(OSError, RuntimeError):  # as where there is no shared memory
                 # Not forked, since the store's connections do not survive that.
                 context = multiprocessing.get_context("spawn")
-                self._pool = ProcessPoolExecutor(others, context, _follow_parent)
+                self._pool = ProcessPoolExecutor(
+                    others, context, _follow_parent, gc.get_threshold()
+                )
                 self._futures = [self._pool.submit(work, job) for job in jobs]
 
     def results(self, work: Callable[[Job], Result]) -> list[Result]:
@@ -51,13 +55,15 @@ class SharedOut(Generic[Job, Result]):
             self._pool.shutdown(cancel_futures=True)
 
 
-def _follow_parent() -> None:
-    """Leave Ctrl-C to the parent, and end with it even if it is killed."""
+def _follow_parent(*thresholds: int) -> None:
+    """Collect as seldom as the parent, leave Ctrl-C to it, and end with it even if it is killed."""
 
     def wait() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
             os._exit(1)
 
+    gc.set_threshold(*thresholds)
+    atexit.register(gc.freeze)  # the parent waits for this process to end
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=wait, daemon=True).start()
