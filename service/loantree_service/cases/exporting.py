@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice, zip_longest
+from itertools import islice, repeat, zip_longest
+from math import isfinite
 from tempfile import TemporaryFile
 from types import NoneType
 from typing import Any, BinaryIO, NamedTuple, TypeVar
@@ -19,7 +20,8 @@ from loantree_service.cases.people import DETAILS, names_in
 from loantree_service.store import clock
 
 T = TypeVar("T")
-_AT_ONCE = 10_000
+_ROWS_A_PART = 1000  # few enough to stay in the processor's cache until they are columns
+_PARTS_A_BATCH = 10
 _LINES_AT_ONCE = 50
 _MOST_SHARED = 10_000
 _QUARTER_HOUR = 900  # seconds; every time zone's day starts on one
@@ -127,28 +129,57 @@ def write_rows(cases: Iterable[Case], out: BinaryIO, name: str) -> None:
 def _batches(cases: Iterable[Case], waiting: BinaryIO) -> Iterator[Any]:
     import pyarrow as pa
 
-    seen: dict[str, set[type]] = defaultdict(set)
+    seen: dict[str, set[pa.DataType]] = defaultdict(set)
     standing = _sharing(lambda case: [fact(case) for fact in _STANDING.values()])
-    rows, sizes = (_row(case, standing) for case in cases), []
-    while some := list(islice(rows, _AT_ONCE)):
-        part = _by_column(some)
-        for column, values in part.items():
-            seen[column].update(map(type, values))
-        waiting.write(msgspec.json.encode(part) + b"\n")
-        sizes.append(len(some))
+    rows, parts = (_row(case, standing) for case in cases), 0
+    while some := list(islice(rows, _ROWS_A_PART)):
+        part = pa.table({column: _array(values) for column, values in _by_column(some).items()})
+        for field in part.schema:
+            seen[field.name] |= {field.type} - {pa.null()}
+        with pa.ipc.new_stream(waiting, part.schema) as stream:
+            stream.write(part)
+        parts += 1
     own = [*_COLUMNS.split(), *(column for column in seen if column.startswith("reason_"))]
-    columns = [*own, *sorted(seen.keys() - own)]
-
-    def array(column: str, values: list[Any]) -> Any:
-        types = seen[column] - {NoneType}
-        if types in ({float}, {bool}):
-            return pa.array(values, pa.float64() if float in types else pa.bool_())
-        return pa.array(values if types <= {str} else map(_text, values), pa.string())
-
+    schema = pa.schema(
+        (column, *seen[column]) if len(seen[column]) == 1 else (column, pa.string())
+        for column in [*own, *sorted(seen.keys() - own)]
+    )
     waiting.seek(0)
-    for size in sizes or [0]:
-        part, blank = msgspec.json.decode(waiting.readline() or b"{}"), [None] * size
-        yield pa.table({one: array(one, part.get(one, blank)) for one in columns})
+    whole = (_widened(pa.ipc.open_stream(waiting).read_all(), schema) for _ in range(parts))
+    for _ in range(0, parts or 1, _PARTS_A_BATCH):
+        yield pa.concat_tables(list(islice(whole, _PARTS_A_BATCH)) or [schema.empty_table()])
+
+
+def _array(values: Sequence[Any]) -> Any:
+    """Numbers, truth values or blanks if that is all there are, and otherwise text."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    types = set(map(type, values)) - {NoneType}
+    if int in types:
+        return _array(list(map(_cell, values)))
+    if types == {float}:
+        numbers = pa.array(values, pa.float64())
+        return pc.if_else(pc.is_finite(numbers), numbers, None)
+    if types <= {bool}:
+        return pa.array(values, pa.bool_() if types else pa.null())
+    return pa.array(values if types == {str} else map(_text, values), pa.string())
+
+
+def _widened(part: Any, schema: Any) -> Any:
+    """With every column of the whole table, as text where other parts have another type."""
+    import pyarrow as pa
+
+    columns = dict(zip(part.column_names, part.columns, strict=True))
+
+    def column(field: Any) -> Any:
+        if (cells := columns.get(field.name)) is None or cells.type == pa.null():
+            return pa.nulls(len(part), field.type)
+        if cells.type == field.type:
+            return cells
+        return pa.array(map(_text, cells.to_pylist()), pa.string())
+
+    return pa.table(list(map(column, schema)), schema=schema)
 
 
 class _Row(NamedTuple):
@@ -188,9 +219,7 @@ def _by_column(rows: Sequence[_Row]) -> dict[str, Sequence[Any]]:
     columns.update(zip(_STANDING, zip(*standings, strict=True), strict=True))
     columns.update((f"reason_{n}", texts) for n, texts in enumerate(zip_longest(*reasons), 1))
     for name in set().union(*applicants):
-        values = [one.get(name) for one in applicants]
-        whole = int in set(map(type, values))
-        columns[f"applicant.{name}"] = list(map(_cell, values)) if whole else values
+        columns[f"applicant.{name}"] = list(map(dict.get, applicants, repeat(name)))
     return columns
 
 
@@ -204,4 +233,6 @@ def _cell(value: Any) -> Any:
 def _text(value: Any) -> str | None:
     if value is None or isinstance(value, str):
         return value
-    return plain(value) if isinstance(value, float) else msgspec.json.encode(value).decode()
+    if isinstance(value, float):
+        return plain(value) if isfinite(value) else None
+    return msgspec.json.encode(value).decode()

@@ -7,7 +7,9 @@ from datetime import timedelta
 
 import msgspec
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
+from msgspec.structs import replace
 from python_calamine import CalamineWorkbook
 
 from loantree_service.cases import exporting
@@ -24,7 +26,8 @@ REFERENCES = ["=1+1", "1042", "007", "2027-01-05"]
 @pytest.fixture
 def ids(services, cli, monkeypatch):
     """The last case alone has reasons and a `home`, and comes in a later batch."""
-    monkeypatch.setattr(exporting, "_AT_ONCE", 2)
+    monkeypatch.setattr(exporting, "_ROWS_A_PART", 1)
+    monkeypatch.setattr(exporting, "_PARTS_A_BATCH", 3)
     applicants = [APPROVED, APPROVED, INCOMPLETE]
     applicants = [{"income": one["income"], "years": one["years"]} for one in applicants]
     applicants.append(DECLINED | {"home": "@SUM(A1)"})
@@ -61,6 +64,28 @@ def test_a_workbook_and_parquet_keep_text_as_text_and_numbers_as_numbers(cli, id
     for table in (pd.DataFrame(rows, columns=header), pd.read_parquet(tmp_path / "a.parquet")):
         assert table["reference"].tolist() == REFERENCES
         assert table["applicant.income"].tolist() == [5.1] * 4
+
+
+@pytest.mark.parametrize("rows_a_part", [1, 2, 1000])
+def test_a_column_is_the_same_wherever_the_parts_divide(services, monkeypatch, rows_a_part):
+    monkeypatch.setattr(exporting, "_ROWS_A_PART", rows_a_part)
+    columns = {
+        "numbers": (["null", "1e999", "2", "0.5"], [None, None, 2.0, 0.5]),
+        "truths": (["null", "null", "true", "false"], [None, None, True, False]),
+        "blanks": (["null"] * 4, [None] * 4),
+        "either": (["1", "1.5", "true", "null"], ["1", "1.5", "true", None]),
+        "mixed": (["-1e999", '"a"', "[1]", "7"], [None, "a", "[1]", "7"]),
+        "long": (["3", "4", "5", "12345678901234567"], ["3", "4", "5", "12345678901234567"]),
+    }
+    case, cases = services.records.get(decide(services, APPROVED)), []
+    for row in range(4):
+        cells = ",".join(f'"{name}":{sent[row]}' for name, (sent, _) in columns.items())
+        cases.append(replace(case, request=f'{{"applicant":{{{cells}}}}}'.encode()))
+
+    exporting.write_rows(cases, out := io.BytesIO(), "a.parquet")
+    table = pq.read_table(io.BytesIO(out.getvalue()))
+    for name, (_, written) in columns.items():
+        assert table[f"applicant.{name}"].to_pylist() == written
 
 
 def test_an_export_of_nothing_has_its_header_and_replaces_no_table(cli, services, tmp_path):
