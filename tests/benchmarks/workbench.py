@@ -63,7 +63,7 @@ def time_edits(client, page, nodes):
         began = client.seconds
         shown = act()
         if shown.status == 200:  # an edit that breaks a direction is refused
-            assert "Against the live model" in shown.text
+            assert re.search("Against the live model|present choice", shown.text)
             seconds[name].append(client.seconds - began)
         return shown
 
@@ -76,6 +76,9 @@ def time_edits(client, page, nodes):
             edited = timed(name, lambda sent=(changes, form), on=before: on.submit(*sent))
             if edited.forms[1][1]["seen"] != before.forms[1][1]["seen"]:
                 timed("Undo", lambda on=edited: on.submit(form="/undo"))
+    for point in range(70, 70 + nodes):
+        chart, chosen = page.beside("policy"), {"point": str(point / 100)}
+        timed("Choose a cutoff", lambda on=chart, sent=chosen: on.submit(sent, "/cutoff"))
     print(f"\n| {len(places) // 2 + 1} leaves; target 300 ms | Times | Median ms | Slowest ms |")
     print("| --- |" + " ---: |" * 3)
     for name, each in seconds.items():
