@@ -2,6 +2,7 @@
 
 import random
 import re
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -69,6 +70,15 @@ def with_ending(model, leaf, ending):
     at = [at for at, line in enumerate(lines) if "→" in line][leaf]
     lines[at] = re.sub(r"→ \w+", f"-> {ending}", lines[at])
     return "\n".join(lines), at + 1
+
+
+def with_an_approval_fixed(frame, model, ending, **tables):
+    """The first approving leaf that the directions let have that ending, and the model with it."""
+    for region in model.compiled.approving:
+        with suppress(OutlineError):
+            text, _ = with_ending(model, region.leaf.number, ending)
+            return region.leaf.number, train(frame, text, **tables)
+    raise AssertionError("every such edit breaks a direction")
 
 
 def extreme_leaf(model, verdict, pick):
@@ -234,9 +244,9 @@ def test_an_exported_leaf_that_asks_to_be_grown_gets_questions_of_its_own(book):
     assert model.n_leaves > 4
 
 
-def test_a_fixed_decision_overrules_the_cutoff_everywhere(book, grown):
-    leaf = extreme_leaf(grown, "approved", min)
-    model = train(book, with_ending(grown, leaf, "declined")[0])
+def test_a_fixed_decision_overrules_the_cutoff_everywhere(book):
+    grown = train(book, cutoff=(no_band := {"probability": 0.8}))
+    leaf, model = with_an_approval_fixed(book, grown, "declined", cutoff=no_band)
     here = grown.score(book).leaves == leaf
     scored = model.score(book)
     assert set(decisions(model, book)[here]) == {"declined"}
@@ -349,7 +359,7 @@ def test_a_fixed_approval_gives_way_when_a_better_leaf_is_declined(book):
 
 def test_an_edit_on_a_book_of_approved_loans_keeps_the_untested_declines(book, later, grown):
     lent = later[grown.score(later).approved]
-    model = train(lent, with_ending(grown, extreme_leaf(grown, "approved", min), "referred")[0])
+    _, model = with_an_approval_fixed(lent, grown, "referred")
     declined = decisions(grown, book) == "declined"
     assert set(decisions(model, book)[declined]) == {"declined"}
 
