@@ -84,7 +84,9 @@ class SQLite:
         connection.executescript(
             "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON;"
             "PRAGMA secure_delete=ON; PRAGMA temp_store=MEMORY;"
-            "PRAGMA journal_size_limit=67108864; PRAGMA wal_autocheckpoint=3000"
+            "PRAGMA journal_size_limit=67108864; PRAGMA wal_autocheckpoint=3000;"
+            # A large commit keeps up to this many pages in memory, and so writes each only once.
+            "PRAGMA cache_spill=8000"
         )
 
     @property
