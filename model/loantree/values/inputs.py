@@ -266,6 +266,10 @@ class Feature:
         """An applicant's own value. `< 1 year` is held as a number that they never gave."""
         return self._open_ends.get(value) or self.show(value)
 
+    def show_about(self, value: float) -> str:
+        """A figure that describes rows and decides nothing, so its long decimals are rounded."""
+        return self.show(round(value, 2) if abs(value) >= 10 else float(f"{value:.4g}"))
+
     def show_beside(self, value: Value, limit: object) -> str:
         """An applicant's own value, as it is shown next to a limit."""
         if self.derived and isinstance(value, float) and isinstance(limit, float):

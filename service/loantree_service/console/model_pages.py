@@ -25,6 +25,7 @@ from loantree_service.console.pages import (
     services,
     show_product,
 )
+from loantree_service.console.setting_words import worded
 from loantree_service.console.templating import policy_for, render
 from loantree_service.console.vintage_charts import curves
 from loantree_service.jobs.files import Files
@@ -138,6 +139,7 @@ def version(version: str) -> Response:
         live=live,
         registered=next(one for one in registry.list() if one.version == version),
         comparison=None if live in (None, version) else compare(registry, records, version),
+        worded=worded,
         gaps=unstated(model),
         others_live=len(registry.lineup().versions) > 1,
         is_previous=version == previous(deployments),
