@@ -92,7 +92,7 @@ def _drafted(work: Work, source: Source) -> Source:
     from loantree.dataset import draft_policy
     from loantree_service.workbench.fitting import table
 
-    if source.policy.startswith(UNDRAFTED):
+    if UNDRAFTED in source.policy:  # a key or table may have been put above it
         with suppress(LoantreeError):
             policy = policy_in(source.policy)
             drafted = draft_policy(table(work, source.file, policy), policy)

@@ -40,12 +40,12 @@ def with_data(text: str, values: Mapping[str, str | None]) -> str:
 
 def with_outcome(text: str, column: str, way: str, sorting: Mapping[str, list[str]]) -> str:
     """`way` is "repaid" or "approve". `sorting` has the "good", "bad" and "ignore" values."""
-    if tomllib.loads(text).keys() <= {"product", "data"}:
-        text = UNDRAFTED + text.removeprefix(UNDRAFTED)
+    undrafted = tomllib.loads(text).keys() <= {"product", "data", "lender"}
     text = without_columns(text, [column])
     outcome: dict[str, Any] = {"column": column, "approve": None, "repaid": None}
     outcome |= {way: sorting["good"], "bad": sorting["bad"], "ignore": sorting["ignore"] or None}
-    return with_values(text, {("outcome", key): value for key, value in outcome.items()})
+    text = with_values(text, {("outcome", key): value for key, value in outcome.items()})
+    return UNDRAFTED + text.replace(UNDRAFTED, "") if undrafted else text
 
 
 def over_draft(drafted: str, text: str) -> str:

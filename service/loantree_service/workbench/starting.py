@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 import loantree
 from loantree import FieldsError, LoantreeError, Model, PolicyError
@@ -42,12 +43,25 @@ def start(
 ) -> Draft:
     """The draft comes before its file, so that no file is ever kept without one."""
     drafts = Drafts(services.database)
+    if not base:
+        source = replace(source, policy=_with_lender(services, source.policy))
     if not file:
         return drafts.create(name, source, what, by, base)
     draft = drafts.create(name or file.name.partition(".")[0], Source(), what, by, base)
     stored = Files(services.database).add(draft.id, *file)
     source = Source(source.policy, source.outline, stored.id)
     return drafts.save(Edit(draft.id, 1, "", by), source, f"Added the file {stored.name}")
+
+
+def _with_lender(services: Services, text: str) -> str:
+    """Unless it names its own, a policy gets the lender of the newest live model that is real."""
+    stated, registry = tomllib.loads(text), services.registry
+    live = sorted((one for one in registry.list() if one.live), key=lambda one: one.registered_at)
+    policies = [registry.get(one.version).policy for one in live]
+    lenders = [one.lender for one in policies if not one.sample and one.lender and one.lender.name]
+    if stated.get("lender") or stated.get("sample") or not lenders:
+        return text
+    return with_values(text, {("lender",): msgspec.to_builtins(lenders[-1])})
 
 
 def written(policy: Upload | None, outline: Upload | None) -> Source:

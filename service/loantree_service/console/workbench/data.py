@@ -200,6 +200,7 @@ def draft_outcome(draft: Draft) -> Response | UnsentForm:
         return _render("data_outcomes.html", draft, contents, candidates=candidates, lost=lost)
     policy, values = policy_in(text), candidates[at]
     now, shown = policy.outcome, {"product": policy.product or ""}
+    shown["window"] = str(now.window_months or "")
     if has_outcome(text) and not lost and name_key(now.column) != name_key(at):
         shown["earlier"] = now.column
     elif has_outcome(text) and not lost:
@@ -224,7 +225,11 @@ def draft_set_outcome(draft: Draft) -> Response | UnsentForm:
         raise FieldsError({"values": "at least one value must be good, and one bad"})
     if (way := sent.get("way", "")) not in ("repaid", "approve"):
         raise FieldsError({"way": "say what this column records"})
+    window = sent.get("window", "").strip()
+    if window and not (window.isdecimal() and len(window) < 4 and 1 <= int(window) <= 480):
+        raise FieldsError({"window": "the window is a whole number of months, 1 to 480"})
     text = data_edits.with_outcome(draft.source.policy, column, way, sorting)
+    text = with_values(text, {("outcome", "window_months"): int(window) if window else None})
     if earlier := sent.get("earlier"):  # an outcome is not known when someone applies
         text = data_edits.with_dropped(text, [earlier])
     if "sheet" in sent:  # or the outcome's name would choose among the sheets

@@ -21,9 +21,11 @@ from loantree_service.jobs.task import Work
 from loantree_service.workbench import fitting
 from loantree_service.workbench.drafts import Edit
 from loantree_service.workbench.handover import Submit
+from loantree_service.workbench.policy_text import with_values
 from loantree_service.workbench.tree_edits import Grow
 from tests.service.console.browsing import Page
 from tests.service.console.workbench.conftest import ADA, DATA
+from tests.service.letters.lender import lender_model
 
 pytestmark = pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
 
@@ -127,7 +129,8 @@ def test_the_chosen_outcome_gets_the_policy_that_init_drafts(desk, work):
     page = desk.choose()
     stated = policy_from(target="status", repaid="Paid", bad="Lost", ignore="Open")
     table = read_table(work.path(desk.draft.source.file))
-    assert desk.draft.source.policy == draft_policy(table, stated)
+    lender = {("lender",): desk.policy["lender"]}  # the live model's
+    assert desk.draft.source.policy == with_values(draft_policy(table, stated), lender)
     assert "may ask about 3 columns, and 3 are left out" in page.text
     assert "Its name says that it holds sex" in page.text
     assert "Dropped 10 rows whose outcome is to be ignored" in page.text
@@ -157,7 +160,7 @@ def test_a_faulty_outcome_is_shown_again_as_typed(desk, said, fault):
     desk.start(csv(loans()))
     page = desk.choose(**said)
     assert (page.status, fault in page.text, page.forms[-1][1]["is-0"]) == (422, True, "good")
-    assert desk.draft.source.policy == ""
+    assert desk.policy.keys() == {"lender"}
 
 
 def test_another_outcome_keeps_the_lenders_work_and_drops_the_old_column(desk, work):
@@ -457,3 +460,28 @@ def test_only_a_first_run_points_to_the_workbench(signed_in, services, sample_mo
     real = loantree.build(msgspec.structs.replace(load_policy(DATA / "auto.toml"), sample=False))
     services.registry.adopt(real, "ann")
     assert pointers() == (False, False)
+
+
+def test_the_outcomes_form_sets_and_clears_the_performance_window(desk):
+    desk.start(csv(loans()))
+    for window in ("0", "481", "1.5", "²"):
+        assert "whole number of months" in desk.choose(window=window).text
+    desk.choose(window=" 24")
+    assert desk.policy["outcome"]["window_months"] == 24
+    assert desk.open("/outcome", "status").forms[-1][1]["window"] == "24"
+    desk.choose(window="")
+    assert "window_months" not in desk.policy["outcome"]
+
+
+def test_a_new_draft_has_the_lender_of_a_live_model_that_is_no_sample(desk, services):
+    services.registry.adopt(lender_model(sample=True), "tester")
+    desk.look(HOME).submit({"product": "card"}, "/from-rules")
+    assert "lender" not in desk.policy
+    services.registry.adopt(real := lender_model(sample=False, product="auto"), "tester")
+    desk.look(HOME).submit({"product": "card"}, "/from-rules")
+    assert policy_in(desk.draft.source.policy).lender == real.policy.lender
+    desk.ready(loans())
+    assert policy_in(desk.draft.source.policy).lender == real.policy.lender
+    assert "score" in desk.policy["inputs"]
+    desk.start(csv(loans()), policy=b'[lender]\nname = "Other"\n')
+    assert desk.policy["lender"] == {"name": "Other"}
