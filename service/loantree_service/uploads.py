@@ -29,6 +29,7 @@ from loantree_service.jobs.queue import Job, Queue
 from loantree_service.jobs.task import Task, Work
 from loantree_service.letters.mail_runs import MOST_LETTERS
 from loantree_service.letters.mailing_list import issue_rows
+from loantree_service.loan_imports import remove_old_jobs
 from loantree_service.store import clock
 from loantree_service.store.database import Database
 
@@ -235,6 +236,7 @@ def remove_expired(database: Database) -> None:
     """With their jobs, whose results can quote a row."""
     files, queue = Files(database), Queue(database)
     files.remove_expired()
+    remove_old_jobs(database)
     for upload_id in queue.owners(ScoreUpload.kind()):
         try:
             files.get(upload_id)

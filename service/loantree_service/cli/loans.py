@@ -3,7 +3,6 @@
 What needs pandas is slow to import, so a command imports it as it runs.
 """
 
-from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +11,6 @@ from msgspec.structs import replace
 
 from loantree import Data
 from loantree.phrases import counted
-from loantree.policy import Policy
 from loantree_service.cases import window
 from loantree_service.cases.case import Booking
 from loantree_service.cases.outcomes import BookingSchema, OutcomeSchema, report
@@ -33,11 +31,11 @@ from loantree_service.cli.common import (
     refuse_overwriting,
     writing_to,
 )
-from loantree_service.models.registry import Registry
+from loantree_service.cli.remedies import with_remedy
+from loantree_service.loan_imports import Request, columns_read
 from loantree_service.parsing import check
 
 if TYPE_CHECKING:
-    from loantree_service.cases.servicing import Imported
     from loantree_service.cases.training_rows import Exported
 
 DAY = click.DateTime(["%Y-%m-%d"])
@@ -135,52 +133,14 @@ def import_file(
     Example:
       loantree outcomes import servicing.csv --as-of 2026-12-31
     """
-    from loantree_service.cases.servicing import import_loans
-    from loantree_service.cases.servicing_file import Layout, read_loans
-
-    services, day = open_services(), as_of and as_of.date()
-    words = Words(*map(options.pop, Words._fields))
-    policy = _policy_for_words(services.registry, product)
-    outcome, applied = (policy.outcome, policy.data.date) if policy else (None, None)
-    layout = Layout(outcome, applied, reference, columns, words, servicing=bool(day))
-    loans = read_loans(file, Data(**options), layout)
+    words, day = Words(*map(options.pop, Words._fields)), as_of and as_of.date()
+    asked = Request(day, reference, columns, words, skip_unknown, product, Data(**options))
+    services = open_services()
+    loans = asked.read(services.registry, file)
     if len(loans.columns) > 1:
-        note(f"Read {', '.join(f'{one} from {name!r}' for one, name in loans.columns.items())}.")
-    imported = import_loans(services.database, loans, operator(), day, skip_unknown=skip_unknown)
-    _note_imported(imported, loans.columns, day)
-
-
-def _policy_for_words(registry: Registry, product: str | None) -> Policy | None:
-    """The live one, or else the newest, as a model that only scored files was never live.
-
-    None where products learned from different outcomes, since one's word may mislead for another.
-    """
-    named = None if product is None else known_product(product, registry.products())
-    listed = sorted(registry.list(), key=lambda one: (one.live, one.registered_at))
-    latest = {one.product: one.version for one in listed if named in (None, one.product)}
-    policies = [registry.get(version).policy for version in latest.values()]
-    words = {replace(one.outcome, window_months=None) for one in policies}
-    return policies[0] if len(words) == 1 else None
-
-
-def _note_imported(done: "Imported", columns: dict[str, str], as_of: date | None) -> None:
-    counts = [
-        ("Bookings recorded", done.bookings, "booked" in columns),
-        ("Outcomes recorded", done.outcomes, "status" in columns),
-        ("Corrections among them", done.corrections, False),
-        ("Known already", done.known, True),
-        ("Not ended yet", done.running, False),
-        ("Not decided here", done.unknown, False),
-    ]
-    note(" ".join(f"{what}: {count:,}." for what, count, always in counts if count or always))
-    if done.undisclosed:
-        note(f"Flagged as booked before their score disclosure: {done.undisclosed:,}.")
-    if done.stale:
-        note(f"A later file than that of {as_of} was imported, so this one corrected nothing.")
-    if as_of and not done.stated:
-        note("The file has no loan that was decided here, so it says nothing of that day.")
-    if not as_of and "status" in columns and columns.keys() & {"booked", "loan_number"}:
-        note("If the file has every outcome up to some day, say which with --as-of.")
+        note(columns_read(loans))
+    for line in asked.record(services.database, loans, operator()):
+        note(with_remedy(line))
 
 
 @outcomes.command("as-of")

@@ -13,6 +13,7 @@ _REMEDIES = {
     "`retrain --fresh`, or `train` without --start",
     "in_utf8": "{text}. Give --encoding utf-8",
     "leak": "{text}\n  Or with a flag:  --drop {column}  or  --keep {column}=WHY",
+    "no_as_of": "{text} with --as-of.",
     "no_loan_columns": "{text}; --column status=NAME or --column booked=NAME names another",
     "no_outcome": "{text}. Give --target COLUMN with --approve VALUE or --repaid VALUE",
     "no_references": "{text}; --reference COLUMN names another that holds the references",

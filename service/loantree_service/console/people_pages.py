@@ -57,7 +57,7 @@ def add_person() -> Response | UnsentForm:
 
     def record(values: dict[str, Any], attempt: Attempt) -> Response:
         secret = services.keys.issue(**values, by=g.holder.actor, token=attempt.token)
-        return _show(name=values["name"], secret=secret)
+        return _show(**values, secret=secret)
 
     return submit(KeyForm(request.form), record)
 

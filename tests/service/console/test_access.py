@@ -43,6 +43,9 @@ POSTS = {
     "/console/files/1": {"submitter", "admin"},
     "/console/models/1": {"admin"},
     "/console/models/second-person": {"admin"},
+    "/console/people": {"admin"},
+    "/console/people/revoke": {"admin"},
+    "/console/monitoring/servicing": {"submitter", "admin"},
 }
 
 
