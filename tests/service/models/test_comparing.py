@@ -66,7 +66,7 @@ def test_everybody_sees_the_counts_but_only_their_own_rows(
     visit(client, "/console").submit({"key": services.keys.create(role, "dealer")}, form=0)
     page = visit(client, f"/console/models/{banded}")
     assert "Declined to Referred 2 100.0%" in page.text
-    assert "cutoff.grey_band not set [0.4, 0.7]" in page.text
+    assert "Cutoff: probabilities that are referred not set 0.4 to 0.7" in page.text
     assert ("Download for Excel" in page.links) == bool(rows)
     table = client.get(f"/console/models/{banded}/changes")
     if rows:
