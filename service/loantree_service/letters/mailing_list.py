@@ -6,7 +6,6 @@ from itertools import chain
 from typing import Any, TypeVar
 
 from loantree import DataError, LoantreeError
-from loantree.tables import either_order, possible_days
 from loantree.values import SHEET_ERRORS, fold
 from loantree_service.cases.case import Case
 from loantree_service.cases.people import name_of, people_in, person_key
@@ -52,6 +51,8 @@ def mailing_list(
     rows: Sheet, records: Records, reference: str | None
 ) -> tuple[dict[int, tuple[str, dict[str, Any]]], Faults]:
     """By row: the decision that is owed a notice, with its details, and what stops other rows."""
+    from loantree.tables import possible_days  # a service starts without pandas
+
     columns = _by_field(rows.columns)
     dated = (cells for name, cells in columns.items() if name.endswith(_DATE))
     days = possible_days(list(chain.from_iterable(dated)), rows.date_order)
@@ -133,6 +134,8 @@ def _only(cases: list[Case] | DataError) -> Case:
 
 def _details(form: dict[str, str], days: Mapping[str, list[str]]) -> dict[str, Any]:
     """What a row leaves empty stays as the application, or the last notice, had it."""
+    from loantree.tables import either_order
+
     for name, text in form.items():
         if name.startswith(tuple(_DETAILS.fields)) and fold(text) in SHEET_ERRORS:
             raise DataError(f"{name}: {text!r} is a spreadsheet's error; recalculate and save")
