@@ -61,8 +61,11 @@ def _described(sample: Sample, applicant: dict[str, Value]) -> WorstApproved:
         feature = model.compiled.grid.axes[name].feature
         seen = feature.input.percentiles
         unseen = isinstance(value, float) and bool(seen) and not seen[0] <= value <= seen[-1]
-        shown = float(f"{value:.4g}") if feature.ratio and isinstance(value, float) else value
-        values.append(WorstValue(name, feature.label, feature.show(shown), unseen))
+        if feature.derived and isinstance(value, float):
+            text = feature.show_about(value)
+        else:
+            text = feature.show(value)
+        values.append(WorstValue(name, feature.label, text, unseen))
     assert decision.leaf
     assert decision.probability is not None
     number = decision.leaf.number
