@@ -7,11 +7,14 @@ from pathlib import Path
 import pytest
 
 import loantree
+from loantree.policy import policy_in
 from loantree_service.app import create_app
 from loantree_service.cases.search import Search
 from loantree_service.decisions.auditing import replay
+from loantree_service.jobs.files import Files
 from loantree_service.store.chain import verify_chain
 from loantree_service.wiring import Services, Settings
+from loantree_service.workbench.drafts import Drafts
 
 RELEASES = sorted(Path(__file__).parent.glob("format-*"))
 
@@ -31,3 +34,18 @@ def test_a_released_model_keeps_its_version_and_its_store_replays(folder, tmp_pa
         client = create_app(services).test_client()
         letter = client.get(f"/v1/decisions/{notified.id}/letter?format=text", headers=headers)
         assert (letter.headers["Letter-Status"], "Ann Lee" in letter.text) == ("issued", True)
+
+
+def test_a_released_store_keeps_its_products_loans_approvals_and_drafts(tmp_path):
+    shutil.copy(RELEASES[-1] / "loantree.db", tmp_path)
+    with Services(Settings(tmp_path)) as services:
+        auto = services.registry.live("auto").model
+        assert auto.decide(auto.example()).decision == "approved"
+        assert services.registry.sign_offs().of(auto.version).authors == ["Ada"]
+        assert [case.state for case in services.records.scan(having="booking")] == ["booked"]
+        (draft,) = Drafts(services.database).all()
+        files = Files(services.database)
+        (tmp_path / "a.csv").write_bytes(b"".join(files.content(files.get(draft.source.file))))
+        policy = policy_in(draft.source.policy)
+        model = loantree.train(tmp_path / "a.csv", policy=policy, tree=draft.source.outline)
+        assert (model.n_leaves, draft.last.by, draft.last.number) == (2, "Ada", 2)
