@@ -94,8 +94,10 @@ class Server:
             raise
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, failed=None, *_):
         self.kill()
+        if failed:
+            print(*(line for line in self.log.splitlines() if '"stack"' in line), sep="\n")
         shutil.rmtree(self._scratch, ignore_errors=True)
 
     def start(self):

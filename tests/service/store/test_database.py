@@ -1,9 +1,13 @@
+import os
+import socket
 import sqlite3
 import stat
 import traceback
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
+from itertools import count
 
+import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -12,7 +16,7 @@ from sqlalchemy import insert
 
 from loantree.errors import LoantreeError
 from loantree_service.errors import UnavailableError
-from loantree_service.store import database, migrations, tables
+from loantree_service.store import cache, database, migrations, tables
 from loantree_service.wiring import Services, Settings
 from tests.service.harness import Cluster, free_port
 from tests.service.lending import APPROVED, decide
@@ -107,3 +111,28 @@ def test_a_postgresql_database_that_cannot_hold_every_name_is_refused(tmp_path):
             Services(Settings(tmp_path, f"{server}/latin1"))
         with Services(Settings(tmp_path, f"{server}/sql_ascii")) as services:
             assert services.keys.identify(services.keys.create("admin", "Łukasz")).name == "Łukasz"
+
+
+@pytest.mark.parametrize("settings", ["postgresql"], indirect=True)
+def test_a_connection_lost_at_any_statement_of_a_new_worker_is_no_fault(
+    services, settings, monkeypatch
+):
+    def execute(cursor, *arguments, **options):
+        if next(statements) == lost_at:
+            with socket.socket(fileno=os.dup(cursor.connection.fileno())) as own:
+                own.shutdown(socket.SHUT_RDWR)
+        return real(cursor, *arguments, **options)
+
+    monkeypatch.setattr(cache, "MAX_AGE", 0)  # or a failure would be remembered for a moment
+    real = psycopg.Cursor.execute
+    monkeypatch.setattr(psycopg.Cursor, "execute", execute)
+    for lost_at in count():
+        statements = count()
+        with Services(settings, migrate=False) as worker:
+            with suppress(UnavailableError):
+                decide(worker, APPROVED)
+            if next(statements) <= lost_at:
+                break
+            lost_at = -1
+            assert worker.records.get(decide(worker, APPROVED))
+    assert lost_at > 5

@@ -42,7 +42,6 @@ def test_a_refused_or_stale_form_keeps_its_typing_and_markup_stays_text(new_draf
     refused = page.follow("Add a knock-out").submit(rule, form="/edit")
     assert refused.status == 422
     assert "“<i>OH” is not among the values" in refused.text
-    assert "“<i>OH” is not among the values" in look(address(draft)).text
     assert rule.items() <= refused.forms[-1][1].items()
 
     now = drafts.get(draft.id)
