@@ -5,7 +5,14 @@ import os
 import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    closing,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
@@ -231,9 +238,14 @@ class PostgreSQL:
             cursor.execute(_insert_sql(table, "%s", 1), rows[0])
         elif rows:  # with no prepared statement, INSERT would be parsed again for each
             names = ", ".join(table.columns.keys())
-            with cursor.copy(f"COPY {table.name} ({names}) FROM STDIN") as copy:
+            with ExitStack() as copying:
+                copy = copying.enter_context(cursor.copy(f"COPY {table.name} ({names}) FROM STDIN"))
                 for row in rows:
                     copy.write_row(row)
+                try:
+                    copying.close()
+                except ValueError:  # psycopg expects one result, and a stopping server adds one
+                    raise unavailable("the database ended the connection") from None
 
     def add_up(self, cursor: DBAPICursor, table: Table, rows: Sequence[Values]) -> None:
         _in_parts(cursor, partial(_adding_sql, table, "%s"), rows, 64)

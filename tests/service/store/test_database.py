@@ -136,3 +136,14 @@ def test_a_connection_lost_at_any_statement_of_a_new_worker_is_no_fault(
             lost_at = -1
             assert worker.records.get(decide(worker, APPROVED))
     assert lost_at > 5
+
+
+@pytest.mark.parametrize("settings", ["postgresql"], indirect=True)
+def test_a_servers_farewell_at_the_end_of_a_copy_is_no_fault(empty_services, monkeypatch):
+    def with_farewell(connection):
+        return [*(yield from real(connection)), "FATAL: the server is shutting down"]
+
+    real, rows = psycopg.generators._fetch_many, [(name, "a", "") for name in "xy"]
+    with pytest.raises(UnavailableError), empty_services.database.writing() as transaction:  # noqa: PT012
+        monkeypatch.setattr(psycopg.generators, "_fetch_many", with_farewell)
+        transaction.insert(tables.runners, rows)
