@@ -65,4 +65,6 @@ def test_a_released_store_has_a_state_for_every_case(folder, tmp_path):
         assert states == {one.id: one.state for one in cases if not one.superseded_by}
         assert +services.records.state_counts() == Counter(states.values())
         queued = {one.id for one in services.records.queue()}  # as that release left it
-        assert queued == {n for n in states if states[n] in ("awaiting_review", "awaiting_notice")}
+        waiting = {n for n in states if states[n] in ("awaiting_review", "awaiting_notice")}
+        undisclosed = {one.id for one in cases if one.final_verdict == "approved" and one.is_open}
+        assert queued == waiting | undisclosed
