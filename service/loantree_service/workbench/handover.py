@@ -1,6 +1,5 @@
 """The end of a draft: what still stands in its way, its validator's report, and submitting it."""
 
-import tomllib
 from collections.abc import Iterator
 from io import BytesIO
 from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
@@ -14,6 +13,7 @@ from loantree_service.jobs.task import Task, Work
 from loantree_service.letters import readiness
 from loantree_service.models.sign_off import Submission
 from loantree_service.workbench.changes import Change
+from loantree_service.workbench.data_edits import has_outcome
 from loantree_service.workbench.drafts import Draft, Drafts, Source
 from loantree_service.workbench.words import ReadWords
 
@@ -151,7 +151,7 @@ def _builders(work: Work, draft: Draft) -> tuple[str, ...]:
 def _lack(source: Source) -> Todo | None:
     """What a draft that is only begun needs next."""
     policy = policy_in(source.policy)
-    learns = "column" in tomllib.loads(source.policy).get("outcome", {})
+    learns = has_outcome(source.policy)
     if source.file and not (learns or source.outline):
         return Todo("data", "The outcome has not been chosen.")
     if learns and not source.file:

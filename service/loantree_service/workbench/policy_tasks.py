@@ -1,23 +1,19 @@
 """The jobs of the policy step: its figures, and checking a change before it is saved."""
 
-import tomllib
 from typing import ClassVar
 
 import msgspec
 
 from loantree_service.jobs.task import Task, Work
 from loantree_service.workbench.changes import Change
+from loantree_service.workbench.data_edits import has_outcome
 from loantree_service.workbench.drafts import Source
 from loantree_service.workbench.policy_refusals import at_fields
 
 
-def has_outcome(source: Source) -> bool:
-    return "column" in tomllib.loads(source.policy).get("outcome", {})
-
-
 def learns(source: Source) -> bool:
     """From a file, even if it has none yet. Any other draft decides by its rules alone."""
-    return bool(source.file) or has_outcome(source)
+    return bool(source.file) or has_outcome(source.policy)
 
 
 class Touched(msgspec.Struct, frozen=True):
@@ -80,7 +76,7 @@ class PolicyFigures(Task[Figures], frozen=True):
 
 
 class EditPolicy(Change, frozen=True):
-    """Unlike `NewPolicy`, it checks a draft that has no tree, and saves one that is incomplete."""
+    """The policy's new text. A draft with no tree is checked too, and an incomplete one saved."""
 
     policy: str
     what: str

@@ -13,13 +13,13 @@ from loantree.policy import RULE_TABLES, Policy, policy_in
 from loantree.values import Feature, match_names, name_key
 from loantree_service.jobs.task import Work
 from loantree_service.workbench import fitting
+from loantree_service.workbench.data_edits import has_outcome
 from loantree_service.workbench.drafts import Source
 from loantree_service.workbench.policy_tasks import (
     Choice,
     Figures,
     Known,
     Touched,
-    has_outcome,
     learns,
 )
 from loantree_service.workbench.policy_text import with_values
@@ -53,7 +53,7 @@ def _tried(work: Work, source: Source, text: str) -> Source:
         read_declared(policy := policy_in(text))
         if policy.ruled or policy.tiers[1:] or source.outline:
             fitting.model(work, changed)
-    elif changed.file and has_outcome(changed):
+    elif changed.file and has_outcome(changed.policy):
         changed = _without_idle(work, changed)
         if source.outline:
             changed = fitting.under_policy(work, _without_idle(work, source), changed.policy)
@@ -82,7 +82,7 @@ def figures(work: Work, source: Source) -> Figures:
         if not learns(source):
             barred = read_declared(policy).left_out
             model = fitting.model(work, source) if policy.ruled or source.outline else None
-        elif source.file and has_outcome(source):
+        elif source.file and has_outcome(source.policy):
             source = _without_idle(work, source)
             rows = fitting.working_rows(work, source)
             model = fitting.model(work, source) if source.outline else None
